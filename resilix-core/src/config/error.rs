@@ -1,0 +1,123 @@
+use core::fmt;
+use core::time::Duration;
+
+use crate::time::{MAX_DURATION, Span};
+
+/// `?` for a `const fn`.
+macro_rules! check {
+    ($result:expr) => {
+        if let Err(error) = $result {
+            return Err(error);
+        }
+    };
+}
+pub(crate) use check;
+
+/// A setting that cannot be used. It names the field, the value and what is allowed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct ConfigError {
+    field: &'static str,
+    problem: Problem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+enum Problem {
+    Range { value: Value, min: Value, max: Value },
+    Exceeds { value: Value, other: &'static str, bound: Value },
+    Invalid(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+enum Value {
+    Count(u64),
+    Time(Span),
+}
+
+impl ConfigError {
+    /// An error for `field`, where `problem` completes the sentence, as in "must be even".
+    pub const fn new(field: &'static str, problem: &'static str) -> Self {
+        Self { field, problem: Problem::Invalid(problem) }
+    }
+
+    /// The setting at fault, such as `breaker.open_for`.
+    pub const fn field(&self) -> &'static str {
+        self.field
+    }
+
+    /// Checks that a count is from `min` to `max`.
+    pub(crate) const fn count(field: &'static str, value: u64, min: u64, max: u64) -> Result<(), Self> {
+        if min <= value && value <= max {
+            return Ok(());
+        }
+        let (value, min, max) = (Value::Count(value), Value::Count(min), Value::Count(max));
+        Err(Self { field, problem: Problem::Range { value, min, max } })
+    }
+
+    /// Checks that a duration is above zero and at most 365 days, or is not set.
+    pub(crate) const fn duration(field: &'static str, value: Span) -> Result<(), Self> {
+        let max = Span::of(MAX_DURATION);
+        if (value.0 > 0 && value.0 <= max.0) || value.0 == Span::NEVER.0 {
+            return Ok(());
+        }
+        let (value, min, max) = (Value::Time(value), Value::Time(Span(1)), Value::Time(max));
+        Err(Self { field, problem: Problem::Range { value, min, max } })
+    }
+
+    /// Checks that one count does not exceed another setting.
+    pub(crate) const fn count_within(
+        (field, value): (&'static str, u64),
+        (other, bound): (&'static str, u64),
+    ) -> Result<(), Self> {
+        if value <= bound {
+            return Ok(());
+        }
+        let (value, bound) = (Value::Count(value), Value::Count(bound));
+        Err(Self { field, problem: Problem::Exceeds { value, other, bound } })
+    }
+
+    /// Checks that one duration, if it is set, does not exceed another setting.
+    pub(crate) const fn duration_within(
+        (field, value): (&'static str, Span),
+        (other, bound): (&'static str, Span),
+    ) -> Result<(), Self> {
+        if value.0 <= bound.0 || value.0 == Span::NEVER.0 {
+            return Ok(());
+        }
+        let (value, bound) = (Value::Time(value), Value::Time(bound));
+        Err(Self { field, problem: Problem::Exceeds { value, other, bound } })
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let field = self.field;
+        match self.problem {
+            Problem::Range { value, min, max } => {
+                write!(f, "{field} is {value}, but must be from {min} to {max}")
+            }
+            Problem::Exceeds { value, other, bound } => {
+                write!(f, "{field} is {value}, but must be at most {other}, which is {bound}")
+            }
+            Problem::Invalid(problem) => write!(f, "{field} {problem}"),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+        match *self {
+            Self::Count(count) => count.fmt(f),
+            Self::Time(Span(nanos)) if nanos >= u64::MAX - 1 => f.write_str("over 584 years"),
+            Self::Time(span) if span > Span::of(DAY) && span.0.is_multiple_of(Span::of(DAY).0) => {
+                write!(f, "{} days", span.0 / Span::of(DAY).0)
+            }
+            Self::Time(span) => write!(f, "{span:?}"),
+        }
+    }
+}
+
+impl core::error::Error for ConfigError {}

@@ -1,0 +1,25 @@
+//! The decisions of resilix, with no runtime, no clock of its own and no allocation.
+//!
+//! Most programs depend on an adapter (`resilix-tokio`, `resilix-async-std` or `resilix-embassy`),
+//! which re-exports this crate.
+
+#![no_std]
+
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+pub mod config;
+mod error;
+pub mod observe;
+pub mod policy;
+pub mod random;
+mod slots;
+mod sync;
+pub mod time;
+mod verdict;
+
+pub use config::ConfigError;
+pub use error::{Error, ErrorKind};
+pub use observe::{Event, EventKind, Observer, TraceId};
+pub use policy::{Bulkhead, Policy, Priority, Tenant};
+pub use verdict::{Classify, Outcome, Verdict, by_error};

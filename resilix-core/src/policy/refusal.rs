@@ -1,0 +1,75 @@
+use core::time::Duration;
+
+use crate::ErrorKind;
+use crate::time::Span;
+
+/// Why a policy turned an attempt away, and when to ask again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Refusal {
+    kind: ErrorKind,
+    pub(crate) until: Until,
+    /// Zero unless `until` is `Time`.
+    pub(crate) after: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub(crate) enum Until {
+    Time,
+    Release,
+    /// The policy is shared, so the release may be another pipeline's, which wakes nobody here.
+    ReleaseAnywhere,
+    Never,
+}
+
+/// When a refused attempt could be admitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    /// After this long.
+    For(Duration),
+    /// When a permit is released.
+    ForRelease,
+    /// Waiting would not help.
+    No,
+}
+
+impl Refusal {
+    /// A refusal that the caller sees as `kind`. A user's own policy can give
+    /// [`ErrorKind::Refused`].
+    #[inline]
+    pub const fn new(kind: ErrorKind, wait: Wait) -> Self {
+        match wait {
+            Wait::For(duration) => Self::after(kind, Span::of(duration)),
+            Wait::ForRelease => Self { kind, until: Until::Release, after: Span::ZERO },
+            Wait::No => Self { kind, until: Until::Never, after: Span::ZERO },
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn after(kind: ErrorKind, after: Span) -> Self {
+        Self { kind, until: Until::Time, after }
+    }
+
+    /// What refused.
+    #[inline]
+    pub const fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// When to ask again.
+    pub const fn wait(&self) -> Wait {
+        match self.until {
+            Until::Time => Wait::For(self.after.duration()),
+            Until::Release | Until::ReleaseAnywhere => Wait::ForRelease,
+            Until::Never => Wait::No,
+        }
+    }
+
+    pub(super) fn of_shared_policy(mut self) -> Self {
+        if self.until == Until::Release {
+            self.until = Until::ReleaseAnywhere;
+        }
+        self
+    }
+}

@@ -1,0 +1,82 @@
+//! Time as the core sees it: readings and timers that the caller supplies.
+
+mod instant;
+mod manual;
+mod span;
+#[cfg(feature = "std")]
+mod system;
+
+use core::pin::Pin;
+use core::task::{Context, Poll};
+use core::time::Duration;
+
+pub use instant::Instant;
+pub use manual::{ManualClock, ManualTimer};
+pub(crate) use span::Span;
+#[cfg(feature = "std")]
+pub use system::SystemClock;
+
+/// The longest duration that a setting accepts: 365 days.
+pub const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// A monotonic clock. One that steps back does no harm, and gives no credit.
+pub trait Clock {
+    /// Reads the clock.
+    fn now(&self) -> Instant;
+}
+
+/// A one-shot alarm that can be set again and again.
+pub trait Timer {
+    /// Is ready once `deadline` has passed, and never before. Until then it arranges to wake the
+    /// task, in place of any earlier deadline. Dropping the timer releases the task's waker.
+    fn poll_until(self: Pin<&mut Self>, cx: &mut Context<'_>, deadline: Instant) -> Poll<()>;
+}
+
+/// What an adapter supplies: a clock, and timers that follow it.
+pub trait Runtime: Clock {
+    /// The runtime's timer.
+    type Timer: Timer;
+
+    /// Makes a timer that is not set. Every call makes one, so this should cost next to nothing.
+    fn timer(&self) -> Self::Timer;
+}
+
+/// A caller's deadline on runtime `R`: a [`Duration`] from now, or one of the runtime's instants.
+pub trait Deadline<R> {
+    /// The deadline as a reading of `runtime`'s clock.
+    fn resolve(self, runtime: &R) -> Instant;
+}
+
+impl<R> Deadline<R> for Instant {
+    fn resolve(self, _: &R) -> Instant {
+        self
+    }
+}
+
+impl<R: Clock> Deadline<R> for Duration {
+    fn resolve(self, runtime: &R) -> Instant {
+        runtime.now() + self
+    }
+}
+
+/// `None` sets no deadline, so `attempt.remaining()` can be passed on as it is.
+impl<R, D: Deadline<R>> Deadline<R> for Option<D> {
+    fn resolve(self, runtime: &R) -> Instant {
+        self.map_or(Instant::NEVER, |deadline| deadline.resolve(runtime))
+    }
+}
+
+impl<C: Clock + ?Sized> Clock for &C {
+    #[inline]
+    fn now(&self) -> Instant {
+        (**self).now()
+    }
+}
+
+/// A clock that is stopped at this reading.
+impl Clock for Instant {
+    #[inline]
+    fn now(&self) -> Instant {
+        *self
+    }
+}
