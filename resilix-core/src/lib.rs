@@ -21,5 +21,5 @@ mod verdict;
 pub use config::ConfigError;
 pub use error::{Error, ErrorKind};
 pub use observe::{Event, EventKind, Observer, TraceId};
-pub use policy::{Bulkhead, Policy, Priority, Tenant};
+pub use policy::{Breaker, Bulkhead, Policy, Priority, Pushback, RateLimit, Tenant, Throttler};
 pub use verdict::{Classify, Outcome, Verdict, by_error};

@@ -89,15 +89,18 @@ impl<S: Source<Bulkhead>> Policy for BulkheadPolicy<S> {
     #[inline]
     fn admit(&self, request: &mut Request, _: &mut impl Env) -> Result<(), Refusal> {
         let Bulkhead { limit, reserve_percent } = self.settings.read(|settings| *settings);
-        let ceiling = limit - self.pressure.headroom(request, limit, reserve_percent);
+        let mut request = *request;
+        // Heavy use in the past does not cost a tenant its equal share of the slots.
+        if request.slots_if_equal <= limit {
+            request.excess = 0;
+        }
+        let ceiling = limit - self.pressure.headroom(&request, limit, reserve_percent);
         // SeqCst, so that a release and a call that is joining the queue cannot miss each other.
         let take = |taken| (taken < ceiling).then(|| taken + 1);
         match self.in_flight.fetch_update(Ordering::SeqCst, Ordering::SeqCst, take) {
             Ok(_) => Ok(()),
             Err(taken) => {
-                if taken >= limit || request.excess == 0 {
-                    self.pressure.raise(limit);
-                }
+                self.pressure.note_refusal(&request, taken >= limit);
                 Err(Refusal::new(ErrorKind::BulkheadFull, Wait::ForRelease))
             }
         }

@@ -3,24 +3,34 @@
 //! Each built-in policy has a type for its settings, such as [`Bulkhead`], which is what a pipeline
 //! builder takes, and one for its running state, such as [`BulkheadPolicy`], for composing by hand.
 
+mod breaker;
 mod bulkhead;
 mod compose;
+mod fairness;
 mod metrics;
 mod pressure;
+mod pushback;
+mod rate_limit;
 mod refusal;
 mod request;
 mod settlement;
 mod tenant;
+mod throttler;
 
 use core::fmt::Debug;
 use core::time::Duration;
 
+pub use breaker::{Breaker, BreakerPermit, BreakerPolicy, BreakerSnapshot};
 pub use bulkhead::{Bulkhead, BulkheadPolicy, BulkheadSnapshot};
+pub use fairness::{FairnessPermit, FairnessPolicy, FairnessSnapshot};
 pub use metrics::{BreakerState, PolicyMetrics, Status};
+pub use pushback::{Pushback, PushbackPolicy, PushbackSnapshot};
+pub use rate_limit::{Quota, RateLimit, RateLimitPermit, RateLimitPolicy, RateLimitSnapshot};
 pub use refusal::{Refusal, Wait};
 pub use request::{MAX_QUOTAS, Priority, Request};
 pub use settlement::Settlement;
 pub use tenant::{Tenant, TenantId};
+pub use throttler::{Throttler, ThrottlerPermit, ThrottlerPolicy, ThrottlerSnapshot};
 
 use crate::EventKind;
 use crate::random::Random;

@@ -34,6 +34,8 @@ pub struct Request {
     pub tenant: Option<NonZeroU32>,
     /// How far its tenant is above an equal share: 0 for not at all, 255 for as far as can be.
     pub excess: u8,
+    /// The slots that would be taken if every tenant held as many as this one asks to.
+    pub(crate) slots_if_equal: u32,
     /// It is a breaker's probe, which should not be shed at random.
     pub probe: bool,
     /// It has waited its turn in the queue, where tenants are already in order.
@@ -50,6 +52,7 @@ impl Request {
             quota_costs: [1; MAX_QUOTAS],
             tenant: None,
             excess: 0,
+            slots_if_equal: u32::MAX,
             probe: false,
             queued: false,
         }
