@@ -21,5 +21,7 @@ mod verdict;
 pub use config::ConfigError;
 pub use error::{Error, ErrorKind};
 pub use observe::{Event, EventKind, Observer, TraceId};
-pub use policy::{Breaker, Bulkhead, Policy, Priority, Pushback, RateLimit, Tenant, Throttler};
+pub use policy::{
+    AdaptiveLimit, Breaker, Bulkhead, Policy, Priority, Pushback, RateLimit, Tenant, Throttler,
+};
 pub use verdict::{Classify, Outcome, Verdict, by_error};
