@@ -222,7 +222,7 @@ impl<S: Source<AdaptiveLimit>> Policy for LimiterPolicy<S> {
             if !lesser && let Some(position) = self.overdraw(limit, max) {
                 return Ok(position);
             }
-            self.pressure.raise(limit);
+            self.pressure.note_refusal(request, in_flight >= limit);
             Err(self.refuse(in_flight, env.now()))
         })?;
         if lesser {
