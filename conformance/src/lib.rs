@@ -2,3 +2,4 @@
 
 mod dice;
 pub mod incidents;
+pub mod laws;
