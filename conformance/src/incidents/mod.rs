@@ -24,6 +24,7 @@ mod run;
 mod score;
 mod upstream;
 
+pub use draw::Changes;
 pub use parse::{ParseError, parse};
 pub use plot::timeline_svg;
 pub use score::{Score, Summary};

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use resilix_conformance::incidents::{Incident, Limiter, Score, Summary, parse, timeline_svg};
+use resilix_conformance::incidents::{Changes, Incident, Limiter, Score, Summary, parse, timeline_svg};
 
 use crate::Failure;
 use crate::progress::Progress;
@@ -24,6 +24,9 @@ pub struct Arguments {
     /// The seed of the first random incident; the others count up from it
     #[arg(long, default_value_t = 0, conflicts_with = "file")]
     seed: u64,
+    /// Let workers, service time and traffic change together in a random incident
+    #[arg(long, conflicts_with = "file")]
+    compound: bool,
     /// Print incident,limiter,goodput_pct,p99_ms in place of the table
     #[arg(long)]
     csv: bool,
@@ -36,10 +39,11 @@ pub struct Arguments {
 type Row<'a> = (&'a str, [Score; 3]);
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let changes = if arguments.compound { Changes::Several } else { Changes::One };
     let incidents = match &arguments.file {
         Some(path) => read(path).map_err(|cause| format!("{}: {cause}", path.display()))?,
         None => (0..arguments.random.unwrap_or_default())
-            .map(|number| Incident::random(arguments.seed.wrapping_add(number.into())))
+            .map(|number| Incident::random(arguments.seed.wrapping_add(number.into()), changes))
             .collect(),
     };
     if let Some(path) = &arguments.svg {

@@ -13,7 +13,7 @@ const TOLERANCE: u32 = ratio(125);
 /// Latency within this ratio of `base` shows no queue at all.
 const UNQUEUED: u32 = ratio(110);
 /// How far above the knee the limit cruises, before the allowance for noise.
-const CRUISE: u32 = ratio(125);
+const CRUISE: u32 = ratio(118);
 /// How far under the knee a probe dips.
 const DIP: u32 = ratio(70);
 /// A dip that keeps less than this share of throughput has emptied the queue: half way to `DIP`.
@@ -28,11 +28,13 @@ const STRIDE: u32 = 4;
 const SHORTEST_ROUND: u32 = 8;
 const LONGEST_ROUND: u32 = 400;
 /// Turnovers of the calls in flight that `base` is averaged over while nothing is refused.
-const MEMORY: u32 = 128;
+const MEMORY: u32 = 512;
 /// Turnovers between probes of a full upstream that shows no change.
 const PROBE_EVERY: u32 = 256;
-/// `Learner::grace` before the upstream's usual load is known.
-const COLD: u32 = MOST;
+/// Calls with no refusal, beyond 16 turnovers, after which the load counts as the usual one.
+const SETTLED: u32 = 100;
+/// A relaxed learner is shown one answer in this many.
+pub(super) const SAMPLING: u32 = 16;
 
 /// What an attempt says about the upstream.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,6 +64,8 @@ struct Point {
 // Small fields first, where a Cortex-M0 reaches them in one instruction.
 #[repr(C)]
 pub(super) struct Learner {
+    /// Whether the usual load is still unknown, so that a climb may only be traffic starting up.
+    cold: bool,
     probing: bool,
     /// Whether one call in a few is measurement enough.
     relaxed: bool,
@@ -97,6 +101,7 @@ pub(super) struct Learner {
 
 impl Learner {
     pub(super) const NEW: Self = Self {
+        cold: true,
         probing: false,
         relaxed: false,
         limit: 4 * CALL,
@@ -107,7 +112,7 @@ impl Learner {
         confirmed_knee: 0,
         until_probe: 0,
         skip: 0,
-        grace: COLD,
+        grace: 1,
         calm: 0,
         strain: 0,
         pace: FULL_PACE,
@@ -174,9 +179,11 @@ impl Learner {
     /// of `in_flight`.
     pub(super) fn observe(&mut self, signal: Signal, position: u32, latency: u32, in_flight: u32) {
         let (load, present) = (position * CALL, in_flight * CALL);
-        if in_flight > self.limit() && self.grace != COLD {
+        let unqueued = self.base == 0 || latency < times(self.base, TOLERANCE);
+        let starting_up = self.cold && unqueued && signal == Signal::Answered;
+        if in_flight > self.limit() {
             if self.grace == 1 {
-                self.end_grace(present);
+                self.end_grace(if starting_up { 2 * present } else { present });
             }
             self.grace = self.grace.saturating_sub(1);
         }
@@ -192,6 +199,13 @@ impl Learner {
             return;
         }
         self.strain -= self.strain / 32;
+        if starting_up {
+            // This call met no queue, so its load was safe.
+            self.limit = self.limit.max(3 * load);
+        }
+        if present <= self.limit / 3 && (self.cold || self.calm > SETTLED) {
+            self.grace = self.grace.max(1);
+        }
 
         // A straggler from before the dip counts for the least that it could have taken under it.
         let (load, latency) = if stale && position > self.unprobed_limit() / 2 {
@@ -235,18 +249,19 @@ impl Learner {
         let at_least = latency.saturating_sub(noise);
         let knee = self.knee(load, latency);
         let cruising = scale(self.base, self.cruise_limit(knee), knee);
-        let high = self.base > 0 && at_least > times(cruising, TOLERANCE);
+        let high = self.base > 0 && at_least > times(cruising, ratio(135));
         let refused = self.round.refused;
 
         let plain = if self.probing {
             high && calls >= SHORTEST_ROUND && self.looks_slower(&reading)
         } else {
-            high && (refused || self.grace == COLD)
+            high && refused
         };
         if !plain && calls < self.round_length(load) {
             return;
         }
         self.round = Round::EMPTY;
+        self.until_probe = self.until_probe.saturating_sub(calls);
 
         if self.base == 0 {
             self.base = latency;
@@ -255,31 +270,32 @@ impl Learner {
         } else if self.probing {
             self.probe(&reading, noise, present);
         } else if !refused {
-            self.watch(&reading, noise, present);
-            if high && self.grace == COLD {
-                self.end_grace(present);
-            }
+            self.watch(&reading, noise, high, present);
         } else {
             self.end_grace(present);
             self.calm = 0;
-            self.until_probe = self.until_probe.saturating_sub(calls);
-            let sped_up = times(latency + noise, UNQUEUED) < self.base;
-            let moved = self.knee(load, latency + noise) > times(self.confirmed_knee, TOLERANCE);
+            self.cold = false;
+            let sped_up = times(latency + noise, UNQUEUED + self.spread / 4) < self.base;
+            let leeway = TOLERANCE + self.spread / 2;
+            let moved = self.knee(load, latency + noise) > times(self.confirmed_knee, leeway)
+                || times(self.knee(load, at_least), leeway) < self.confirmed_knee;
             let full = at_least > self.base.midpoint(cruising);
-            if high {
+            if high || sped_up || (full && (moved || self.until_probe == 0)) {
                 // If the jitter has grown too, the knee has not fallen as far as latency suggests.
-                let working = times(self.working_time(&reading), ratio(80)).max(self.base);
-                self.dip(times(scale(load, working, latency), DIP), present, None);
-            } else if sped_up || (full && (moved || self.until_probe == 0)) {
-                self.dip(times(knee, DIP), present, Some(&reading));
+                let working = times(self.working_time(&reading), ratio(80)).max(self.base).min(latency);
+                self.dip(
+                    times(scale(load, working, at_least.midpoint(latency)).min(load), DIP),
+                    present,
+                    (!high).then_some(&reading),
+                );
             } else {
-                self.cruise(&reading, knee);
+                self.cruise(&reading, at_least, knee);
             }
         }
     }
 
     /// Nothing was refused: follows the load, unless latency has risen with it.
-    fn watch(&mut self, reading: &Reading, noise: u32, present: u32) {
+    fn watch(&mut self, reading: &Reading, noise: u32, high: bool, present: u32) {
         let &Reading { calls, load, latency, jitter, quickest } = reading;
         self.calm = (self.calm + calls).min(MOST);
         let memory = times(load.max(8 * CALL), MEMORY * ONE / CALL);
@@ -303,19 +319,27 @@ impl Learner {
         if usual && roomy > self.limit {
             self.limit = roomy;
         } else if usual && present < roomy {
-            self.limit = approach(self.limit, roomy, calls, self.limit / 2);
+            let answers = if self.relaxed { calls * SAMPLING } else { calls };
+            self.limit = approach(self.limit, roomy, answers, self.limit / 2);
+        } else if high && self.cold {
+            self.limit = self.limit.min(roomy.max(present + present / 4));
         }
-        let settled = self.calm > load + 100;
+        let settled = self.calm > load + SETTLED;
         self.relaxed = usual && settled;
-        if settled && present < if usual { self.limit } else { self.limit / 2 } {
-            self.grace = 1 + load / CALL / 8;
+        self.cold &= !settled;
+        if self.relaxed && present < self.limit {
+            self.grace = 1 + load / CALL / 32;
         }
     }
 
     /// Calls were refused, and latency is as expected: steers to just above the knee.
-    fn cruise(&mut self, reading: &Reading, knee: u32) {
+    fn cruise(&mut self, reading: &Reading, at_least: u32, knee: u32) {
         let reach = (reading.load + times(reading.load, self.pace) + CALL).min(MOST);
-        self.limit = if reading.latency < times(self.base, UNQUEUED) {
+        self.limit = if at_least < times(self.base, UNQUEUED) {
+            if self.confirmed_knee == 0 && self.weight < LONGEST_ROUND {
+                self.weight += reading.calls;
+                self.base = approach(self.base, reading.latency, reading.calls, self.weight);
+            }
             self.limit.max(reach)
         } else {
             approach(self.limit, self.cruise_limit(knee).min(reach.max(self.limit)), 1, 4)
@@ -329,17 +353,22 @@ impl Learner {
         let above = self.above;
         let (confirmed, knee) = if above.load > 0 {
             let knee = scale(above.load, latency, above.latency).min(above.load);
-            (load < times(knee, DRAINED) || latency > times(above.latency, ratio(90)), knee.max(load))
+            (
+                load < times(scale(knee, latency + noise / 2, latency), DRAINED)
+                    || latency > times(above.latency, ratio(90)),
+                knee.max(load),
+            )
         } else {
-            let near = times(self.base, DRAINED)..times(self.base, TOLERANCE) + noise;
+            let near = times(self.base, DRAINED)..times(self.base, UNQUEUED) + noise / 2;
             (near.contains(&latency), scale(load, ONE, DIP))
         };
         if !confirmed && !self.looks_slower(reading) && self.limit() > 1 {
-            let lower = times(load, ratio(60)).min(self.limit.saturating_sub(CALL));
+            let share = scale(self.working_time(reading), DRAINED, latency).clamp(ratio(30), ratio(60));
+            let lower = times(load, share).min(self.limit.saturating_sub(CALL));
             return self.dip(lower, present, Some(reading));
         }
         self.base = if latency.abs_diff(self.base) < noise { self.base.midpoint(latency) } else { latency };
-        self.learn_spread(jitter, latency, 1, 4);
+        self.learn_spread(jitter, latency, calls, calls + 16);
         self.weight = if confirmed { MOST } else { calls };
         self.confirmed_knee = if confirmed { knee } else { 0 };
         self.until_probe = (knee / CALL).clamp(20, MOST / PROBE_EVERY) * PROBE_EVERY;
@@ -363,6 +392,7 @@ impl Learner {
         self.limit = limit.max(CALL);
         self.skip = present / CALL;
         self.calm = 0;
+        self.cold = false;
         self.round = Round::EMPTY;
     }
 
@@ -383,7 +413,8 @@ impl Learner {
     fn looks_slower(&self, reading: &Reading) -> bool {
         self.above.load == 0
             && reading.latency > self.base
-            && self.working_time(reading) > times(reading.latency, DIP)
+            && (self.working_time(reading) > times(reading.latency, DIP)
+                || scale(reading.load, self.base, reading.latency) < CALL / 2)
     }
 
     /// How much of the latency is work, going by its jitter. Only a hint: a probe has the last word.

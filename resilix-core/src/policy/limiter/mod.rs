@@ -26,8 +26,8 @@ const COUNT: u32 = (1 << 24) - 1;
 /// What an answer adds to the dial in the top byte of `traffic`. It is near 256 over the golden
 /// ratio, so that the answers which are measured keep step with no pattern of calls.
 const DIAL_STEP: u32 = 159 << 24;
-/// A relaxed limiter measures an answer that finds the dial under this: one in 16.
-const DIAL_SAMPLED: u32 = 16 << 24;
+/// A relaxed limiter measures an answer that finds the dial under this.
+const DIAL_SAMPLED: u32 = (256 / learner::SAMPLING) << 24;
 
 /// Latencies are kept in units of 256 ns, up to 275 s.
 const LATENCY_SHIFT: u32 = 8;
