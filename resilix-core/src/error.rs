@@ -129,6 +129,11 @@ impl<E, const N: usize> Errors<E, N> {
         self.last.as_ref()
     }
 
+    /// For lending the latest error out, and putting it back.
+    pub(crate) fn last_mut(&mut self) -> &mut Option<E> {
+        &mut self.last
+    }
+
     pub(crate) fn take(&mut self) -> Self {
         core::mem::replace(self, Self::new())
     }
@@ -234,9 +239,7 @@ impl<E, const N: usize> Classify for Error<E, N> {
         let repeat = latest.is_retryable() && kind != ErrorKind::Exhausted && !kind.is_refusal();
         let mut outcome = Outcome::new(latest.verdict());
         outcome.hint = latest.hint;
-        if !repeat {
-            outcome = outcome.permanent();
-        }
+        outcome = if repeat { outcome.retryable() } else { outcome.permanent() };
         if may_have_run { outcome } else { outcome.unsent() }
     }
 }

@@ -8,20 +8,27 @@
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+pub mod call;
 pub mod config;
 mod error;
 pub mod observe;
+pub mod pipeline;
 pub mod policy;
 pub mod random;
+pub mod retry;
 mod slots;
 mod sync;
 pub mod time;
 mod verdict;
 
+pub use call::{Attempt, Queue, Report};
 pub use config::ConfigError;
 pub use error::{Error, ErrorKind};
-pub use observe::{Event, EventKind, Observer, TraceId};
+pub use observe::{Ending, Event, EventKind, Metrics, Observer, Source, TraceId};
+#[cfg(feature = "std")]
+pub use pipeline::Settings;
 pub use policy::{
     AdaptiveLimit, Breaker, Bulkhead, Policy, Priority, Pushback, RateLimit, Tenant, Throttler,
 };
+pub use retry::{Backoff, Budget, Hedge, Jitter, Retry};
 pub use verdict::{Classify, Outcome, Verdict, by_error};

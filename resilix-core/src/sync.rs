@@ -45,3 +45,25 @@ impl<T> Lock<T> {
         work(&mut guard)
     }
 }
+
+/// A small number that differs between threads that started in turn, for spreading out writes.
+#[cfg(feature = "std")]
+#[inline]
+pub(crate) fn thread_index() -> usize {
+    use core::cell::Cell;
+    use core::sync::atomic::AtomicUsize;
+
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    std::thread_local! {
+        static INDEX: Cell<usize> = const { Cell::new(usize::MAX) };
+    }
+    if INDEX.get() == usize::MAX {
+        INDEX.set(THREADS.fetch_add(1, Ordering::Relaxed) % usize::MAX);
+    }
+    INDEX.get()
+}
+
+#[cfg(not(feature = "std"))]
+pub(crate) fn thread_index() -> usize {
+    0
+}

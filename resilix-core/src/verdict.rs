@@ -61,7 +61,7 @@ impl Verdict {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Outcome {
     verdict: Verdict,
-    permanent: bool,
+    retryable: bool,
     unsent: bool,
     /// Zero for none.
     pub(crate) hint: Span,
@@ -71,13 +71,26 @@ impl Outcome {
     /// The verdict alone.
     #[inline]
     pub const fn new(verdict: Verdict) -> Self {
-        Self { verdict, permanent: false, unsent: matches!(verdict, Verdict::Rejected), hint: Span::ZERO }
+        Self {
+            verdict,
+            retryable: matches!(verdict, Verdict::Transient | Verdict::Overload | Verdict::Timeout),
+            unsent: matches!(verdict, Verdict::Rejected),
+            hint: Span::ZERO,
+        }
     }
 
     /// Makes the failure final: it counts against the upstream, but is never retried.
     #[must_use]
     pub const fn permanent(mut self) -> Self {
-        self.permanent = true;
+        self.retryable = false;
+        self
+    }
+
+    /// Retries it whatever the verdict, as for an expired credential or a lost race in a database:
+    /// the upstream is healthy, and another attempt may well succeed.
+    #[must_use]
+    pub const fn retryable(mut self) -> Self {
+        self.retryable = true;
         self
     }
 
@@ -109,7 +122,13 @@ impl Outcome {
     /// Whether another attempt might end differently.
     #[inline]
     pub const fn is_retryable(&self) -> bool {
-        !self.permanent && matches!(self.verdict, Verdict::Transient | Verdict::Overload | Verdict::Timeout)
+        self.retryable
+    }
+
+    /// Whether it ends the call with the upstream's real answer.
+    #[inline]
+    pub(crate) const fn is_answer(&self) -> bool {
+        self.verdict.is_healthy() && !self.retryable
     }
 
     /// Whether the upstream provably did not act.

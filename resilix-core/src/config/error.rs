@@ -58,11 +58,23 @@ impl ConfigError {
 
     /// Checks that a duration is above zero and at most 365 days, or is not set.
     pub(crate) const fn duration(field: &'static str, value: Span) -> Result<(), Self> {
-        let max = Span::of(MAX_DURATION);
-        if (value.0 > 0 && value.0 <= max.0) || value.0 == Span::NEVER.0 {
+        if value.0 == Span::NEVER.0 {
             return Ok(());
         }
-        let (value, min, max) = (Value::Time(value), Value::Time(Span(1)), Value::Time(max));
+        Self::duration_between(field, value, Span(1), Span::of(MAX_DURATION))
+    }
+
+    /// Checks that a duration is from `min` to `max`.
+    pub(crate) const fn duration_between(
+        field: &'static str,
+        value: Span,
+        min: Span,
+        max: Span,
+    ) -> Result<(), Self> {
+        if min.0 <= value.0 && value.0 <= max.0 {
+            return Ok(());
+        }
+        let (value, min, max) = (Value::Time(value), Value::Time(min), Value::Time(max));
         Err(Self { field, problem: Problem::Range { value, min, max } })
     }
 

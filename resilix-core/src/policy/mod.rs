@@ -28,9 +28,11 @@ pub use limiter::{AdaptiveLimit, LimiterPermit, LimiterPolicy, LimiterSnapshot};
 pub use metrics::{BreakerState, PolicyMetrics, Status};
 pub use pushback::{Pushback, PushbackPolicy, PushbackSnapshot};
 pub use rate_limit::{Quota, RateLimit, RateLimitPermit, RateLimitPolicy, RateLimitSnapshot};
+pub(crate) use refusal::Until;
 pub use refusal::{Refusal, Wait};
 pub use request::{MAX_QUOTAS, Priority, Request};
 pub use settlement::Settlement;
+pub(crate) use settlement::TrueCosts;
 pub use tenant::{Tenant, TenantId};
 pub use throttler::{Throttler, ThrottlerPermit, ThrottlerPolicy, ThrottlerSnapshot};
 

@@ -17,7 +17,7 @@ pub struct Settlement {
 
 /// What an attempt turned out to cost the rate limit, and then each named quota.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct TrueCosts([u32; MAX_QUOTAS + 1]);
+pub struct TrueCosts([u32; MAX_QUOTAS + 1]);
 
 impl TrueCosts {
     pub(crate) const UNKNOWN: Self = Self([u32::MAX; MAX_QUOTAS + 1]);

@@ -2,7 +2,7 @@ use core::time::Duration;
 
 /// A duration in one word of nanoseconds, which needs no division to add or compare.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Span(pub(crate) u64);
+pub struct Span(pub(crate) u64);
 
 impl Span {
     pub(crate) const ZERO: Self = Self(0);

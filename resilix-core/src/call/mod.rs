@@ -1,0 +1,48 @@
+//! The one executor, and what a caller builds and gets back.
+//!
+//! From the inside out: `run` makes every decision about time, admission and retrying, and knows
+//! nothing of the operation. `attempts` polls the operation and tells `run` how it ended. `flow`
+//! puts cancellation, the cache and the fallback round that. A future drives the flow with a timer,
+//! and blocking code drives it by parking its thread.
+
+mod attempt;
+mod attempts;
+#[cfg(feature = "std")]
+mod blocking;
+mod builder;
+mod fallback;
+mod flow;
+pub(crate) mod front;
+mod future;
+mod judge;
+mod lend;
+mod operation;
+mod permit;
+mod progress;
+mod queue;
+pub(crate) mod run;
+mod shape;
+
+pub use attempt::Attempt;
+pub use builder::Call;
+pub use future::CallFuture;
+pub use lend::Setback;
+pub use operation::Op;
+pub use permit::Permit;
+pub(crate) use progress::Progress;
+pub use queue::Queue;
+pub(crate) use queue::{WaitQueue, Waiter};
+pub use shape::Report;
+
+/// The types that record a [`Call`]'s options. Only code that names a call's future needs them.
+pub mod parts {
+    #[cfg(feature = "std")]
+    pub use super::blocking::Blocking;
+    pub use super::fallback::Fallback;
+    pub use super::flow::Cancel;
+    pub use super::judge::{ByResult, Meter, RetryIf};
+    pub use super::lend::{Lent, Recovery};
+    pub use super::operation::{Hedged, Idempotent, Single, Undeclared};
+    pub use super::permit::{Holding, Manual, Nothing};
+    pub use super::shape::{Plain, Reporting};
+}

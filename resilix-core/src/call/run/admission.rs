@@ -1,0 +1,234 @@
+//! Getting an attempt admitted, and waiting when that is the thing to do.
+
+use core::task::Waker;
+
+use super::{Fare, Lane, Now, Phase, Run};
+use crate::call::queue::{Ticket, Turn};
+use crate::call::{Attempt, Progress};
+use crate::pipeline::{Handle, Host, PermitOf};
+use crate::policy::{Policy, Refusal, Request, Settlement, Until, Wait};
+use crate::time::{Instant, Span};
+use crate::{ErrorKind, EventKind};
+
+/// How often the head of the queue asks a policy that other pipelines share.
+const SHARED_RECHECK: Span = Span::millis(5);
+
+/// The attempt to start, or why the call ends.
+type Admission = Progress<Result<Attempt, ErrorKind>>;
+
+impl<H: Handle> Run<H> {
+    /// Waits out any backoff, and then asks the policies. With no `waker`, the call cannot wait.
+    #[inline]
+    pub(crate) fn poll_admit(&mut self, waker: Option<&Waker>, now: &mut Now) -> Admission {
+        if self.phase != Phase::Active
+            && let Some(not_yet) = self.resume(waker, now)
+        {
+            return not_yet;
+        }
+        let mut request = self.request;
+        request.queued = self.ticket().is_some();
+        let permit = match self.ask(&mut request, now) {
+            Ok(permit) => permit,
+            Err(refusal) => return self.refused(refusal, &request, waker.is_some(), now),
+        };
+        let counted = permit.as_ref().is_some_and(<H::Host>::counts);
+        let (lane, attempt) = self.new_lane(permit, now);
+        self.lane = Some(lane);
+        self.leave_queue();
+        if self.attempts == 0 {
+            if let Err(draining) = self.pass_gate(counted) {
+                return self.turn_back(draining, now);
+            }
+            if let Some(budget) = self.host().budget() {
+                budget.earn();
+            }
+        }
+        (self.fare, self.retried) = (Fare::NotDue, self.attempts > 0);
+        self.count_attempt(false);
+        Progress::Done(Ok(attempt))
+    }
+
+    /// Runs the policies. In a dry run a refusal is an admission with no permit.
+    #[inline]
+    pub(super) fn ask(&self, request: &mut Request, now: &mut Now) -> Result<Option<PermitOf<H>>, Refusal> {
+        let host = self.host();
+        let admitted = host.policy().admit(request, &mut self.env(now));
+        let refusal = match admitted {
+            Ok(permit)
+                if request.queued || !host.waiters().is_some_and(|queue| queue.is_ahead_of(request)) =>
+            {
+                return Ok(Some(permit));
+            }
+            // Asking even so lets an open breaker refuse a call before it queues.
+            Ok(permit) => self.give_way(permit, now),
+            Err(refusal) => refusal,
+        };
+        // What this call held for a moment may be why the head was last refused.
+        self.wake_head();
+        if !host.limits().dry_run {
+            return Err(refusal);
+        }
+        self.emit(EventKind::Refused { kind: refusal.kind(), dry_run: true });
+        Ok(None)
+    }
+
+    #[cold]
+    fn give_way(&self, permit: PermitOf<H>, now: &mut Now) -> Refusal {
+        self.host().policy().settle(permit, &Settlement::REJECTED, &mut self.env(now));
+        Refusal::new(ErrorKind::QueueFull, Wait::ForRelease)
+    }
+
+    #[inline]
+    pub(super) fn new_lane(&self, permit: Option<PermitOf<H>>, now: &mut Now) -> (Lane<H>, Attempt) {
+        let (mut sent_at, mut limit) = (Instant::NEVER, Instant::NEVER);
+        if self.timed {
+            sent_at = now.read(self.host());
+            limit = sent_at.plus(self.host().limits().attempt_timeout).min(self.deadline);
+        }
+        let remaining = if limit == Instant::NEVER { Span::NEVER } else { limit.since(sent_at) };
+        (Lane { permit, sent_at, limit }, Attempt { number: self.attempts.saturating_add(1), remaining })
+    }
+
+    #[inline]
+    pub(super) fn count_attempt(&mut self, hedge: bool) {
+        self.attempts = self.attempts.saturating_add(1);
+        self.emit(EventKind::Attempt { number: self.attempts, hedge });
+    }
+
+    #[cold]
+    fn turn_back(&mut self, kind: ErrorKind, now: &mut Now) -> Admission {
+        if let Some(lane) = self.lane.take() {
+            self.release(lane, &Settlement::REJECTED, now);
+        }
+        Progress::Done(Err(kind))
+    }
+
+    /// `None` once the wait is over and the call may ask for admission.
+    #[cold]
+    fn resume(&mut self, waker: Option<&Waker>, now: &mut Now) -> Option<Admission> {
+        // The pipeline may have been given a limit or a timed policy during the wait.
+        self.timed = true;
+        let time = now.read(self.host());
+        if time >= self.deadline {
+            return Some(Progress::Done(Err(self.out_of_time())));
+        }
+        let until = self.wake_at.min(self.deadline);
+        let (Some(ticket), Some(queue), Some(waker)) = (self.ticket(), self.host().waiters(), waker) else {
+            if time < until {
+                return Some(Progress::Wait(until));
+            }
+            self.phase = Phase::Active;
+            return self.pay_owed_fare(now).map(|wait| self.sleep_or(wait, self.gave_up(), time));
+        };
+        match queue.turn(ticket, waker) {
+            Turn::Head => None,
+            Turn::Behind if time < until => Some(Progress::Wait(until)),
+            Turn::Behind => Some(self.turn_away(ErrorKind::QueueTimeout)),
+            Turn::Evicted => Some(self.turn_away(ErrorKind::QueueFull)),
+        }
+    }
+
+    #[cold]
+    fn refused(&mut self, refusal: Refusal, request: &Request, may_wait: bool, now: &mut Now) -> Admission {
+        let kind = refusal.kind();
+        self.outcome.hint = refusal.after;
+        let sleep = match kind {
+            _ if !may_wait => return self.turn_away(kind),
+            ErrorKind::Paused => refusal.after.max(Span(1)),
+            ErrorKind::CircuitOpen | ErrorKind::Throttled => match self.wait_out(refusal.after, now) {
+                Some(sleep) => sleep,
+                None => return self.turn_away(kind),
+            },
+            _ if refusal.until == Until::Never => return self.turn_away(kind),
+            _ => return self.queue_up(refusal, request, now),
+        };
+        self.leave_queue();
+        if let Err(draining) = self.pass_gate(false) {
+            return Progress::Done(Err(draining));
+        }
+        match self.sleep_or(sleep, kind, now.read(self.host())) {
+            Progress::Done(_) => self.turn_away(kind),
+            waiting => waiting,
+        }
+    }
+
+    /// Starts a sleep, or ends the call with `kind` if it would not be over before the deadline.
+    fn sleep_or(&mut self, sleep: Span, kind: ErrorKind, time: Instant) -> Admission {
+        if self.sleep(sleep, time) { Progress::Wait(self.wake_at) } else { Progress::Done(Err(kind)) }
+    }
+
+    pub(super) fn sleep(&mut self, sleep: Span, time: Instant) -> bool {
+        (self.phase, self.wake_at) = (Phase::Sleeping, time.plus(sleep));
+        self.wake_at < self.deadline
+    }
+
+    fn queue_up(&mut self, refusal: Refusal, request: &Request, now: &mut Now) -> Admission {
+        let settings = self.host().queue();
+        if settings.is_none() && self.ticket().is_none() {
+            return self.turn_away(refusal.kind());
+        }
+        let time = now.read(self.host());
+        let joining = settings.filter(|_| self.ticket().is_none());
+        if let Some(settings) = joining {
+            self.wake_at = time.plus(settings.timeout);
+        }
+        let ready_at = time.plus(refusal.after);
+        if refusal.until == Until::Time && (ready_at >= self.deadline || ready_at > self.wake_at) {
+            return self.turn_away(refusal.kind());
+        }
+        if time >= self.wake_at {
+            return self.turn_away(ErrorKind::QueueTimeout);
+        }
+        if let Some(settings) = joining {
+            return self.join_queue(request, settings.capacity);
+        }
+        self.outcome.hint = Span::ZERO;
+        let ask_again_at = match refusal.until {
+            Until::Time => ready_at.max(time.plus(Span(1))),
+            Until::ReleaseAnywhere => time.plus(SHARED_RECHECK),
+            Until::Release | Until::Never => Instant::NEVER,
+        };
+        Progress::Wait(ask_again_at.min(self.wake_at).min(self.deadline))
+    }
+
+    fn join_queue(&mut self, request: &Request, capacity: u32) -> Admission {
+        if let Err(draining) = self.pass_gate(false) {
+            return Progress::Done(Err(draining));
+        }
+        let Some(ticket) = self.host().waiters().and_then(|queue| queue.join(request, capacity)) else {
+            return self.turn_away(ErrorKind::QueueFull);
+        };
+        (self.phase, self.outcome.hint) = (Phase::Queued(ticket), Span::ZERO);
+        self.emit(EventKind::Queued);
+        // A permit may have been released before this call was there to be woken.
+        Progress::AGAIN
+    }
+
+    fn turn_away(&self, kind: ErrorKind) -> Admission {
+        self.emit(EventKind::Refused { kind, dry_run: false });
+        Progress::Done(Err(kind))
+    }
+
+    #[inline]
+    fn ticket(&self) -> Option<Ticket> {
+        match self.phase {
+            Phase::Queued(ticket) if self.host().waiters().is_some() => Some(ticket),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn leave_queue(&mut self) {
+        if let (Some(ticket), Some(queue)) = (self.ticket(), self.handle.host().waiters()) {
+            self.phase = Phase::Active;
+            queue.leave(ticket);
+        }
+    }
+
+    #[inline]
+    pub(super) fn wake_head(&self) {
+        if let Some(queue) = self.host().waiters() {
+            queue.wake_head(self.ticket());
+        }
+    }
+}

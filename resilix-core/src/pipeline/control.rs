@@ -1,0 +1,65 @@
+//! Looking into a running pipeline, and shutting it down.
+
+use core::future::poll_fn;
+use core::pin::pin;
+use core::time::Duration;
+
+use super::{Handle, Host, Pipeline};
+use crate::policy::{Policy, PolicyMetrics};
+use crate::time::{Clock, Runtime, Span, Timer};
+
+/// How often a drain counts. Being told would cost every call a shared write.
+const DRAIN_RECHECK: Span = Span::millis(5);
+
+impl<H: Handle> Pipeline<H> {
+    /// Reports the present state of each policy, the budget, the hedge's delay and the queue.
+    pub fn metrics<'a>(&'a self, mut report: impl FnMut(PolicyMetrics<'a>)) {
+        let host = self.0.host();
+        let now = host.runtime().now();
+        host.policy().metrics(now, &mut report);
+        if let Some(budget) = host.budget() {
+            budget.metrics(now, &mut report);
+        }
+        if let Some(hedge) = host.hedge() {
+            hedge.metrics(now, &mut report);
+        }
+        if let (Some(queue), Some(waiters)) = (host.queue(), host.waiters()) {
+            report(PolicyMetrics::Queue { waiting: waiters.len(), capacity: queue.capacity });
+        }
+    }
+
+    /// Refuses new calls with [`Draining`](crate::ErrorKind::Draining) from now on, and waits up to
+    /// `limit` for those that have begun: in an attempt, a queue or a backoff, or holding a permit.
+    /// The future gives whether they all ended.
+    ///
+    /// # Cancel safety
+    /// Dropping the future stops the wait. The pipeline still refuses calls until
+    /// [`resume`](Self::resume).
+    pub fn drain(&self, limit: Duration) -> impl Future<Output = bool> {
+        let host = self.0.host();
+        if let Some(gate) = host.gate() {
+            gate.set_draining(true);
+        }
+        async move {
+            let mut now = host.runtime().now();
+            let deadline = now + limit;
+            let mut timer = pin!(host.runtime().timer());
+            // In this order, since a call enters the gate before it gives its permit back.
+            while host.counted_attempts() > 0 || host.gate().is_some_and(|gate| gate.calls() > 0) {
+                if now >= deadline {
+                    return false;
+                }
+                now = now.max(host.runtime().now()).plus(DRAIN_RECHECK).min(deadline);
+                poll_fn(|cx| timer.as_mut().poll_until(cx, now)).await;
+            }
+            true
+        }
+    }
+
+    /// Takes calls again after a [`drain`](Self::drain).
+    pub fn resume(&self) {
+        if let Some(gate) = self.0.host().gate() {
+            gate.set_draining(false);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What the executor needs of a pipeline, whether that is on the heap or in a `static`.
+
+use super::gate::Gate;
+use crate::call::{WaitQueue, Waiter};
+use crate::config::{ConfigError, Source, check};
+use crate::policy::Policy;
+use crate::retry::{BudgetPolicy, HedgePolicy};
+use crate::slots::Slots;
+use crate::time::{Runtime, Span};
+use crate::{Budget, Hedge, Observer, Queue, Retry, TraceId};
+
+/// The settings that every call reads.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub(crate) timeout: Span,
+    pub(crate) attempt_timeout: Span,
+    pub(crate) dry_run: bool,
+}
+
+impl Limits {
+    pub(crate) const fn validate(&self) -> Result<(), ConfigError> {
+        check!(ConfigError::duration("timeout", self.timeout));
+        check!(ConfigError::duration("attempt_timeout", self.attempt_timeout));
+        ConfigError::duration_within(("attempt_timeout", self.attempt_timeout), ("timeout", self.timeout))
+    }
+}
+
+/// A pipeline's settings and state. Only this crate implements it; use it as a bound.
+///
+/// A part that a pipeline can never have is a constant `None`, and its code is left out.
+pub trait Host {
+    /// Its clock and timers.
+    type Runtime: Runtime;
+    /// Its policies, in the order of admission.
+    type Policy: Policy;
+    /// Its observers.
+    type Observer: Observer;
+    #[doc(hidden)]
+    type Budget: Source<Budget>;
+    #[doc(hidden)]
+    type Hedge: Source<Hedge>;
+    #[doc(hidden)]
+    type Waiters: Slots<Waiter>;
+
+    #[doc(hidden)]
+    fn name(&self) -> &str;
+    #[doc(hidden)]
+    fn runtime(&self) -> &Self::Runtime;
+    #[doc(hidden)]
+    fn policy(&self) -> &Self::Policy;
+    #[doc(hidden)]
+    fn observer(&self) -> &Self::Observer;
+    #[doc(hidden)]
+    fn limits(&self) -> Limits;
+    #[doc(hidden)]
+    fn retry(&self) -> Option<Retry>;
+    #[doc(hidden)]
+    fn budget(&self) -> Option<&BudgetPolicy<Self::Budget>>;
+    #[doc(hidden)]
+    fn hedge(&self) -> Option<&HedgePolicy<Self::Hedge>>;
+    /// Whether a call may join the queue now.
+    #[doc(hidden)]
+    fn queue(&self) -> Option<Queue>;
+    /// The calls in the queue, which may outlast the setting.
+    #[doc(hidden)]
+    fn waiters(&self) -> Option<&WaitQueue<Self::Waiters>>;
+    #[doc(hidden)]
+    fn gate(&self) -> Option<&Gate>;
+    /// Whether this permit shows in `counted_attempts`.
+    #[doc(hidden)]
+    fn counts(permit: &<Self::Policy as Policy>::Permit) -> bool;
+    #[doc(hidden)]
+    fn counted_attempts(&self) -> u32;
+    #[doc(hidden)]
+    fn quota_index(&self, name: &str) -> Option<usize>;
+    #[doc(hidden)]
+    fn random(&self) -> u32;
+    /// A new id, made without a random draw, so that watching a pipeline does not change it.
+    #[doc(hidden)]
+    fn trace_id(&self) -> TraceId;
+}
+
+/// A way to reach a [`Host`]: a reference, or an `Arc`.
+pub trait Handle: Clone {
+    /// What it reaches.
+    type Host: Host;
+
+    /// Reaches it.
+    fn host(&self) -> &Self::Host;
+}
+
+impl<T: Host> Handle for &T {
+    type Host = T;
+
+    #[inline(always)]
+    fn host(&self) -> &T {
+        self
+    }
+}
+
+#[cfg(feature = "std")]
+impl<T: Host> Handle for std::sync::Arc<T> {
+    type Host = T;
+
+    #[inline(always)]
+    fn host(&self) -> &T {
+        self
+    }
+}
+
+pub(crate) type RuntimeOf<H> = <<H as Handle>::Host as Host>::Runtime;
+pub(crate) type TimerOf<H> = <RuntimeOf<H> as Runtime>::Timer;
+pub(crate) type PermitOf<H> = <<<H as Handle>::Host as Host>::Policy as Policy>::Permit;

@@ -1,0 +1,92 @@
+//! The built-in policies, in the order of admission.
+
+use std::boxed::Box;
+
+use super::Settings;
+use super::switch::Switch;
+use crate::config::{Live, Tunable};
+use crate::policy::{
+    BreakerPolicy, BulkheadPolicy, FairnessPolicy, LimiterPolicy, MAX_QUOTAS, Policy, PushbackPolicy, Quota,
+    RateLimitPolicy, ThrottlerPolicy,
+};
+use crate::time::Instant;
+use crate::{AdaptiveLimit, Breaker, Bulkhead, Pushback, RateLimit, Throttler};
+
+type Rate = RateLimitPolicy<Live<RateLimit>>;
+type NamedQuota = Quota<Box<str>, Rate>;
+
+/// Whether the upstream should be called at all.
+type Health = (Switch<PushbackPolicy<Live<Pushback>>>, Switch<BreakerPolicy<Live<Breaker>>>);
+/// How much of the load it can take.
+type Load =
+    (FairnessPolicy, Switch<ThrottlerPolicy<Live<Throttler>>>, Switch<LimiterPolicy<Live<AdaptiveLimit>>>);
+/// The limits that the user set.
+type Caps = (Switch<BulkheadPolicy<Live<Bulkhead>>>, Switch<Rate>);
+type Quotas = Option<(NamedQuota, Option<NamedQuota>, Option<NamedQuota>)>;
+
+pub(super) type Order<P> = (Health, Load, Caps, Quotas, P);
+
+pub(super) struct Policies<P>(pub(super) Order<P>);
+
+impl<P: Policy> Policies<P> {
+    pub(super) fn new(settings: &Settings, own: P) -> Self {
+        let mut quotas = settings.quotas.iter().enumerate();
+        let [first, second, third] = [(); MAX_QUOTAS].map(|()| {
+            quotas
+                .next()
+                .map(|(index, (name, &limit))| Quota::new(name.as_str().into(), index, Rate::live(limit)))
+        });
+        Self((
+            (Switch::new(settings.pushback), Switch::new(settings.breaker)),
+            (FairnessPolicy::new(), Switch::new(settings.throttler), Switch::new(settings.adaptive_limit)),
+            (Switch::new(settings.bulkhead), Switch::new(settings.rate_limit)),
+            first.map(|first| (first, second, third)),
+            own,
+        ))
+    }
+
+    pub(super) fn retune(&self, settings: &Settings, now: Instant) {
+        let ((pushback, breaker), (_, throttler, limiter), (bulkhead, rate_limit), ..) = &self.0;
+        pushback.retune(settings.pushback, now);
+        breaker.retune(settings.breaker, now);
+        throttler.retune(settings.throttler, now);
+        limiter.retune(settings.adaptive_limit, now);
+        bulkhead.retune(settings.bulkhead, now);
+        rate_limit.retune(settings.rate_limit, now);
+        for (quota, &limit) in self.quotas().zip(settings.quotas.values()) {
+            quota.policy().retune(limit, now);
+        }
+    }
+
+    fn quotas(&self) -> impl Iterator<Item = &NamedQuota> {
+        let (_, _, _, quotas, _) = &self.0;
+        quotas
+            .iter()
+            .flat_map(|(first, second, third)| [Some(first), second.as_ref(), third.as_ref()])
+            .flatten()
+    }
+
+    pub(super) fn quota_index(&self, name: &str) -> Option<usize> {
+        self.quotas().position(|quota| quota.name() == name)
+    }
+
+    pub(super) fn breaker(&self) -> Option<&BreakerPolicy<Live<Breaker>>> {
+        let ((_, breaker), ..) = &self.0;
+        breaker.get()
+    }
+
+    pub(super) fn own(&self) -> &P {
+        let (.., own) = &self.0;
+        own
+    }
+
+    #[inline]
+    pub(super) fn counts((_, _, (bulkhead, _), ..): &<Order<P> as Policy>::Permit) -> bool {
+        bulkhead.is_some()
+    }
+
+    pub(super) fn counted_attempts(&self) -> u32 {
+        let (_, _, (bulkhead, _), ..) = &self.0;
+        bulkhead.policy.in_flight()
+    }
+}

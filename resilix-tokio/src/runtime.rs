@@ -1,0 +1,35 @@
+use resilix_core::time::{Clock, Deadline, Instant, Runtime};
+
+use crate::TokioTimer;
+
+/// tokio's clock and timers. It follows `tokio::time::pause`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tokio;
+
+impl Clock for Tokio {
+    #[inline]
+    fn now(&self) -> Instant {
+        tokio::time::Instant::now().into_std().into()
+    }
+}
+
+impl Runtime for Tokio {
+    type Timer = TokioTimer;
+
+    #[inline]
+    fn timer(&self) -> TokioTimer {
+        TokioTimer::default()
+    }
+}
+
+impl Deadline<Tokio> for tokio::time::Instant {
+    fn resolve(self, _: &Tokio) -> Instant {
+        self.into_std().into()
+    }
+}
+
+impl Deadline<Tokio> for std::time::Instant {
+    fn resolve(self, _: &Tokio) -> Instant {
+        self.into()
+    }
+}

@@ -1,0 +1,3 @@
+//! The executor, through the pipeline that a tokio service uses, on paused time.
+
+mod borrowing;
