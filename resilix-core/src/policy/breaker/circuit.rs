@@ -11,11 +11,15 @@ use crate::time::{Instant, Span};
 /// Enough doublings to take any open period to any maximum.
 const MAX_DOUBLINGS: u8 = 56;
 
+/// How long a run of overloads must last to outweigh the calls before it. An upstream with a quota
+/// by the second gives a long run every second, and is not down.
+const PATIENCE: Span = Span::secs(2);
+
 /// Packed, because padding would be a sixth of a breaker's RAM.
 #[derive(Clone, Copy, Debug)]
 #[repr(Rust, packed(4))]
 pub(super) struct Circuit {
-    /// When the open period or the ramp ends.
+    /// When the open period or the ramp ends. Closed, when [`PATIENCE`] does.
     until: Instant,
     /// Half open, when probes lose their slots. Closed, when the window's current bucket ends.
     pub(super) deadline: Instant,
@@ -25,7 +29,7 @@ pub(super) struct Circuit {
     pub(super) state: BreakerState,
     doublings: u8,
     probes: u8,
-    /// Changes whenever probes lose their slots. Always odd.
+    /// Changes whenever probes lose their slots.
     round: u8,
     successes: u8,
 }
@@ -70,11 +74,12 @@ impl Circuit {
         state: BreakerState::Closed,
         doublings: 0,
         probes: 0,
-        round: 1,
+        round: 0,
         successes: 0,
     };
 
     /// Starts afresh in `state`, where no earlier permit counts.
+    #[inline(never)]
     pub(super) fn enter(&mut self, state: BreakerState) {
         *self = Self { state, generation: self.generation.wrapping_add(1), ..Self::NEW };
     }
@@ -84,7 +89,7 @@ impl Circuit {
         match self.state {
             BreakerState::Open if now >= { self.until } => self.state = BreakerState::HalfOpen,
             BreakerState::HalfOpen if self.probes > 0 && now >= { self.deadline } => {
-                (self.probes, self.round) = (0, self.round.wrapping_add(2));
+                (self.probes, self.round) = (0, self.round.wrapping_add(1));
             }
             BreakerState::Ramping if settings.ramps() && now >= { self.until } => {
                 (self.state, self.doublings) = (BreakerState::Closed, 0);
@@ -105,7 +110,7 @@ impl Circuit {
             BreakerState::Open => Admission::Wait(self.until.since(now)),
             BreakerState::HalfOpen if u32::from(self.probes) >= settings.probes => {
                 // Most probes end long before their limit.
-                Admission::Wait(self.deadline.since(now).min(Span(settings.open_for.0 / 8 + 1)))
+                Admission::Wait(self.deadline.since(now).min(Span(settings.first_open().0 / 8 + 1)))
             }
             BreakerState::HalfOpen => {
                 if self.probes == 0 {
@@ -135,7 +140,7 @@ impl Circuit {
         let failed = matches!(verdict, Verdict::Transient | Verdict::Timeout);
         let lengthen = match self.state {
             BreakerState::HalfOpen => {
-                if permit.round == self.round {
+                if permit.probe_round == Some(self.round) {
                     self.probes = self.probes.saturating_sub(1);
                 }
                 if verdict.is_healthy() {
@@ -181,18 +186,17 @@ impl Circuit {
         settings: &Breaker,
     ) -> bool {
         self.age_window(now, settings);
-        if settings.takes_rates() && { self.deadline } == Instant::ZERO {
+        if settings.takes_rates() && (healthy || failed || slow) && { self.deadline } == Instant::ZERO {
             self.deadline = now.plus(settings.half_window());
         }
         let window = &mut self.window;
         if healthy && !slow {
-            window.run.successes += u16::from(u32::from(window.run.successes) < settings.window_calls);
+            window.run += u16::from(u32::from(window.run) < settings.window_calls);
             return false;
         }
         window.take_run(settings);
         if !(failed || slow) {
-            window.unknowns_in_a_row = window.unknowns_in_a_row.saturating_add(1);
-            return u32::from(window.unknowns_in_a_row) >= settings.window_calls;
+            return self.count_unknown(now, settings);
         }
         window.unknowns_in_a_row = 0;
         window.failures_in_a_row =
@@ -203,11 +207,23 @@ impl Circuit {
             || window.is_unhealthy(settings)
     }
 
+    /// Counts an overload or an abandoned attempt, and returns whether it opens the breaker.
+    #[inline]
+    fn count_unknown(&mut self, now: Instant, settings: &Breaker) -> bool {
+        if self.window.unknowns_in_a_row == 0 && self.state == BreakerState::Closed {
+            self.until = now.plus(PATIENCE);
+        }
+        self.window.unknowns_in_a_row = self.window.unknowns_in_a_row.saturating_add(1);
+        let holds_nothing_else = settings.takes_rates() && { self.deadline } == Instant::ZERO;
+        u32::from(self.window.unknowns_in_a_row) >= settings.window_calls
+            && (holds_nothing_else || now >= { self.until })
+    }
+
     #[inline]
     fn open(&mut self, lengthen: bool, now: Instant, settings: &Breaker) {
         let doublings = (self.doublings + u8::from(lengthen)).min(MAX_DOUBLINGS);
         let longest = settings.longest_open();
-        let period = (0..doublings).fold(settings.open_for, |period, _| Span(period.0 * 2).min(longest));
+        let period = (0..doublings).fold(settings.first_open(), |period, _| Span(period.0 * 2).min(longest));
         self.enter(BreakerState::Open);
         (self.until, self.doublings) = (now.plus(period), doublings);
     }
@@ -268,7 +284,7 @@ impl Circuit {
             BreakerState::Open => (settings.longest_open(), Span::ZERO),
             BreakerState::HalfOpen => (Span::ZERO, settings.probe_timeout),
             BreakerState::Ramping => (settings.ramp_for, settings.half_window()),
-            _ => (Span::ZERO, settings.half_window()),
+            _ => (PATIENCE, settings.half_window()),
         };
         self.until = { self.until }.min(now.plus(until));
         self.deadline = { self.deadline }.min(now.plus(deadline));

@@ -1,7 +1,7 @@
 //! What lets a healthy call through a breaker without its lock.
 
 use super::circuit::Circuit;
-use super::window::Run;
+use super::window::Window;
 use crate::policy::BreakerState;
 use crate::sync::{AtomicU32, AtomicU64, Ordering};
 use crate::time::Instant;
@@ -22,6 +22,9 @@ pub(super) struct Gate {
 }
 
 impl Gate {
+    /// Whether a success can be counted with no time at all.
+    pub(super) const COUNTS_UNDATED: bool = true;
+
     pub(super) const fn new() -> Self {
         Self { word: AtomicU32::new(PASSING), deadline: AtomicU64::new(0) }
     }
@@ -49,14 +52,14 @@ impl Gate {
 
     /// Under the lock, before a change: moves the run into the circuit.
     pub(super) fn drain(&self, circuit: &mut Circuit, most: u32) {
-        circuit.window.run = run_of(self.word.fetch_and(!RUN, Ordering::Relaxed), most);
+        set_run(circuit, self.word.fetch_and(!RUN, Ordering::Relaxed), most);
     }
 
     /// Under the lock, for a copy of the circuit: fills in the run.
     pub(super) fn peek(&self, circuit: &mut Circuit, most: u32) {
-        let counted = circuit.state != BreakerState::ForcedClosed;
-        circuit.window.run =
-            if counted { run_of(self.word.load(Ordering::Relaxed), most) } else { Run::NONE };
+        if circuit.state != BreakerState::ForcedClosed {
+            set_run(circuit, self.word.load(Ordering::Relaxed), most);
+        }
     }
 
     /// Under the lock, after a change. Keeps the successes that were counted meanwhile.
@@ -67,15 +70,16 @@ impl Gate {
         self.deadline.store(deadline.as_nanos(), Ordering::Relaxed);
 
         let head = u32::from(circuit.generation) << 16 | if passing { PASSING } else { 0 };
-        let Run { successes, undated } = circuit.window.run;
+        let Window { run, undated, .. } = circuit.window;
         let _ = self.word.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |word| {
             let meanwhile = if word & !RUN == head { word & RUN } else { 0 };
-            let new = head | (meanwhile + u32::from(successes)) | if undated { UNDATED } else { 0 };
+            let new = head | (meanwhile + u32::from(run)) | if undated { UNDATED } else { 0 };
             (new != word).then_some(new)
         });
     }
 }
 
-fn run_of(word: u32, most: u32) -> Run {
-    Run { successes: (word & SUCCESSES).min(most) as u16, undated: word & UNDATED != 0 }
+fn set_run(circuit: &mut Circuit, word: u32, most: u32) {
+    circuit.window.run = (word & SUCCESSES).min(most) as u16;
+    circuit.window.undated = word & UNDATED != 0;
 }

@@ -31,8 +31,7 @@ pub struct BreakerPolicy<S = Breaker> {
 #[derive(Debug)]
 pub struct BreakerPermit {
     generation: u16,
-    /// Zero unless it is a probe.
-    round: u8,
+    probe_round: Option<u8>,
 }
 
 impl<S> BreakerPolicy<S> {
@@ -113,7 +112,7 @@ impl<S: Source<Breaker>> BreakerPolicy<S> {
             Admission::Pass => Span::ZERO,
             Admission::Probe(round) => {
                 request.probe = true;
-                return Ok(BreakerPermit { generation, round });
+                return Ok(BreakerPermit { generation, probe_round: Some(round) });
             }
             Admission::Ramp(left) => {
                 let ramp = self.settings.read(|settings| settings.ramp_for);
@@ -125,14 +124,14 @@ impl<S: Source<Breaker>> BreakerPolicy<S> {
         if wait > Span::ZERO {
             return Err(Refusal::after(ErrorKind::CircuitOpen, wait));
         }
-        Ok(BreakerPermit { generation, round: 0 })
+        Ok(BreakerPermit { generation, probe_round: None })
     }
 
     #[cfg_attr(not(target_os = "none"), cold, inline(never))]
     fn settle_locked(&self, permit: BreakerPermit, settlement: &Settlement, slow: bool, env: &mut impl Env) {
         let verdict = settlement.verdict();
         let now = match settlement.sent_at() {
-            Some(sent_at) if verdict.is_healthy() && !slow && permit.round == 0 => sent_at,
+            Some(sent_at) if verdict.is_healthy() && !slow && permit.probe_round.is_none() => sent_at,
             _ => env.now(),
         };
         self.change(env, |circuit, settings| {
@@ -158,7 +157,7 @@ impl<S: Source<Breaker>> Policy for BreakerPolicy<S> {
     #[inline]
     fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<BreakerPermit, Refusal> {
         match self.gate.pass() {
-            Some(generation) => Ok(BreakerPermit { generation, round: 0 }),
+            Some(generation) => Ok(BreakerPermit { generation, probe_round: None }),
             None => self.admit_locked(request, env),
         }
     }
@@ -166,7 +165,7 @@ impl<S: Source<Breaker>> Policy for BreakerPolicy<S> {
     #[inline]
     fn settle(&self, permit: BreakerPermit, settlement: &Settlement, env: &mut impl Env) {
         let verdict = settlement.verdict();
-        if verdict == Verdict::Rejected && permit.round == 0 {
+        if verdict == Verdict::Rejected && permit.probe_round.is_none() {
             return;
         }
         let (slow_after, most) = self.settings.read(|settings| (settings.slow_after, settings.window_calls));

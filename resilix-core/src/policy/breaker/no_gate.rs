@@ -7,6 +7,8 @@ use crate::time::Instant;
 pub(super) struct Gate;
 
 impl Gate {
+    pub(super) const COUNTS_UNDATED: bool = false;
+
     pub(super) const fn new() -> Self {
         Self
     }

@@ -11,7 +11,7 @@ pub(super) const MAX_WINDOW: u16 = 4096;
 ///
 /// By default it opens when half of about the last 100 calls within 5 minutes failed, and there were
 /// at least 20, or at 10 failures in a row. Overloads and abandoned attempts count for nothing,
-/// unless a whole window of them comes in a row.
+/// unless 100 come in a row and either last for 2 s or are all that the window holds.
 ///
 /// It then refuses calls for 15 s, and lets one probe through at a time. Three successes close it.
 /// A failure opens it for twice as long as before, up to 5 minutes, and an overload for as long.
@@ -35,7 +35,7 @@ pub struct Breaker {
     pub(super) window_calls: u32,
     pub(super) window: Span,
     minimum_calls: Option<u32>,
-    pub(super) open_for: Span,
+    open_for: Span,
     max_open_for: Span,
     pub(super) probes: u32,
     pub(super) probe_timeout: Span,
@@ -56,7 +56,7 @@ impl Breaker {
             window_calls: 100,
             window: Span::secs(300),
             minimum_calls: None,
-            open_for: Span::secs(15),
+            open_for: Span::NEVER,
             max_open_for: Span::NEVER,
             probes: 1,
             probe_timeout: Span::secs(30),
@@ -131,7 +131,8 @@ impl Breaker {
         self
     }
 
-    /// How long it stays open at first. The default is 15 s.
+    /// How long it stays open at first. The default is 15 s, or
+    /// [`max_open_for`](Self::max_open_for) if that is shorter.
     #[must_use]
     pub const fn open_for(mut self, duration: Duration) -> Self {
         self.open_for = Span::of(duration);
@@ -224,8 +225,17 @@ impl Breaker {
     }
 
     #[inline(always)]
+    pub(super) fn first_open(&self) -> Span {
+        if self.open_for == Span::NEVER { self.max_open_for.min(Span::secs(15)) } else { self.open_for }
+    }
+
+    #[inline(always)]
     pub(super) fn longest_open(&self) -> Span {
-        if self.max_open_for == Span::NEVER { self.open_for.max(Span::secs(300)) } else { self.max_open_for }
+        if self.max_open_for == Span::NEVER {
+            self.first_open().max(Span::secs(300))
+        } else {
+            self.max_open_for
+        }
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! What a closed breaker remembers of recent calls.
 
-use super::Breaker;
+use super::{Breaker, Gate};
 use crate::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,23 +23,6 @@ impl Tally {
     }
 }
 
-/// Successes since anything else happened. They are counted without the lock, and join the window
-/// when it is next needed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(
-    feature = "snapshot",
-    derive(serde::Serialize, serde::Deserialize, postcard::experimental::max_size::MaxSize)
-)]
-pub(super) struct Run {
-    pub(super) successes: u16,
-    /// They came with no time of sending, so they count as recent.
-    pub(super) undated: bool,
-}
-
-impl Run {
-    pub(super) const NONE: Self = Self { successes: 0, undated: false };
-}
-
 /// Two buckets. The current one is retired when it is full or half the window's time has passed,
 /// and the previous one counts for as much as the current one leaves room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +38,11 @@ pub(super) struct Window {
     pub(super) failures_in_a_row: u16,
     /// Overloads and abandoned attempts.
     pub(super) unknowns_in_a_row: u16,
-    pub(super) run: Run,
+    /// Successes since anything else happened. They are counted without the lock, and join the
+    /// buckets when those are next needed.
+    pub(super) run: u16,
+    /// The run came with no time of sending, so it counts as recent.
+    pub(super) undated: bool,
 }
 
 impl Window {
@@ -65,7 +52,8 @@ impl Window {
         spilled: false,
         failures_in_a_row: 0,
         unknowns_in_a_row: 0,
-        run: Run::NONE,
+        run: 0,
+        undated: false,
     };
 
     /// Forgets what is too old, given when the current bucket's time ends. Returns when it ends now,
@@ -73,13 +61,13 @@ impl Window {
     #[inline]
     pub(super) fn age(&mut self, mut ends: Instant, now: Instant, settings: &Breaker) -> Instant {
         loop {
-            if self.current.calls | self.previous.calls | self.run.successes == 0 {
+            if self.current.calls | self.previous.calls | self.run == 0 {
                 return Instant::ZERO;
             }
             if now < ends || ends == Instant::NEVER {
                 return ends;
             }
-            if !self.run.undated {
+            if !(Gate::COUNTS_UNDATED && self.undated) {
                 self.take_run(settings);
             } else if self.current.calls | self.previous.calls == 0 {
                 return now.plus(settings.half_window());
@@ -97,7 +85,8 @@ impl Window {
 
     /// Moves the run of successes into the buckets.
     pub(super) fn take_run(&mut self, settings: &Breaker) {
-        let successes = core::mem::replace(&mut self.run, Run::NONE).successes;
+        let successes = core::mem::take(&mut self.run);
+        self.undated = false;
         if successes > 0 {
             (self.failures_in_a_row, self.unknowns_in_a_row) = (0, 0);
             self.add(Tally { calls: successes, ..Tally::EMPTY }, settings);
@@ -164,6 +153,6 @@ impl Window {
         let size = settings.window_calls as u16;
         self.current = self.current.within(size);
         self.previous = self.previous.within(if self.spilled { size } else { 2 * size });
-        self.run.successes = self.run.successes.min(size);
+        self.run = self.run.min(size);
     }
 }

@@ -9,7 +9,10 @@ const MAX_USE: u64 = 1 << 42;
 /// Use halves after this many attempts for each tenant.
 const HALF_LIFE: u32 = 32;
 /// A lead of a few calls is mostly chance, so it is weighed as if the tenant had this many more.
-const DOUBT: u64 = 4;
+const USE_DOUBT: u64 = 4;
+const FLIGHT_DOUBT: u64 = 16;
+/// So many attempts in flight are no lead at all, while they are under a quarter of the total.
+const FEW: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(
@@ -114,8 +117,10 @@ impl<const TENANTS: usize> Ledger<TENANTS> {
         let Account { usage, in_flight } = *account;
         account.in_flight = in_flight.saturating_add(1);
         let tenants = u64::from(self.tenants());
-        let by_flight = excess(in_flight.into(), self.in_flight.into(), tenants, DOUBT);
-        let by_use = excess(usage.used, self.used, tenants, DOUBT * UNIT);
+        let few = in_flight <= FEW && in_flight * 4 < self.in_flight;
+        let by_flight =
+            if few { 0 } else { excess(in_flight.into(), self.in_flight.into(), tenants, FLIGHT_DOUBT) };
+        let by_use = excess(usage.used, self.used, tenants, USE_DOUBT * UNIT);
         self.in_flight = self.in_flight.saturating_add(1);
         let slots_if_equal = in_flight.saturating_add(1).saturating_mul(self.tenants());
         Standing { excess: by_flight.max(by_use), slots_if_equal, held: true }

@@ -2,6 +2,8 @@
 
 mod bucket;
 mod quota;
+#[cfg(all(test, feature = "std"))]
+mod retune_tests;
 mod settings;
 mod snapshot;
 mod window;

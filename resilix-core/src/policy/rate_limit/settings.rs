@@ -18,6 +18,8 @@ use crate::time::Span;
 ///
 /// A call that finds the limit spent fails at once with the time to come back, or waits if the
 /// pipeline has a queue. Once its true cost is known, the difference is a refund or a debt.
+/// A debt cannot recall calls that have started, so for a quota that must never be passed, give
+/// each call the most that it could cost and let the refunds fill the gap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Deserialize), serde(from = "Written"))]
 pub struct RateLimit {

@@ -12,6 +12,7 @@ use crate::time::{Instant, Span};
 #[cfg_attr(feature = "snapshot", derive(serde::Serialize, serde::Deserialize))]
 pub struct RateLimitSnapshot<const SLOTS: usize = DEFAULT_SLOTS> {
     spent: Spent<SLOTS>,
+    capacity: u32,
     pub(super) pressure: u32,
 }
 
@@ -24,12 +25,16 @@ enum Spent<const SLOTS: usize> {
 
 #[cfg(feature = "snapshot")]
 impl<const SLOTS: usize> postcard::experimental::max_size::MaxSize for RateLimitSnapshot<SLOTS> {
-    const POSTCARD_MAX_SIZE: usize = <(u8, u64, u64, [SavedSlot; SLOTS], u32)>::POSTCARD_MAX_SIZE;
+    const POSTCARD_MAX_SIZE: usize = <(u8, u64, u64, [SavedSlot; SLOTS], u32, u32)>::POSTCARD_MAX_SIZE;
 }
 
 impl<const SLOTS: usize> RateLimitSnapshot<SLOTS> {
     pub(super) fn of_bucket(ticks: u64, settings: &RateLimit, pressure: u32) -> Self {
-        Self { spent: Spent::Bucket { ticks, ticks_per_token: settings.scale.per_token.get() }, pressure }
+        Self {
+            spent: Spent::Bucket { ticks, ticks_per_token: settings.scale.per_token.get() },
+            capacity: settings.capacity(),
+            pressure,
+        }
     }
 
     pub(super) fn of_window(
@@ -38,7 +43,11 @@ impl<const SLOTS: usize> RateLimitSnapshot<SLOTS> {
         settings: &RateLimit,
         pressure: u32,
     ) -> Self {
-        Self { spent: Spent::Window { period_nanos: settings.period.0, slots: window.save(now) }, pressure }
+        Self {
+            spent: Spent::Window { period_nanos: settings.period.0, slots: window.save(now) },
+            capacity: settings.capacity(),
+            pressure,
+        }
     }
 
     /// What is spent, rounded up.
@@ -67,13 +76,16 @@ impl<const SLOTS: usize> RateLimitSnapshot<SLOTS> {
                 window.spend(self.tokens().try_into().unwrap_or(u32::MAX), now, settings);
             }
             (Spent::Bucket { .. }, None) => {}
-            (spent, Some(_)) => {
+            (spent, Some(burst)) => {
                 let ticks = match *spent {
                     Spent::Bucket { ticks, ticks_per_token } if ticks_per_token == scale.per_token.get() => {
                         ticks
                     }
                     _ => scale.of_tokens(self.tokens()),
                 };
+                // A smaller bucket starts empty, and owes only what the larger one did.
+                let debt = self.tokens().saturating_sub(self.capacity.into());
+                let ticks = ticks.min(scale.of_tokens(debt.saturating_add(burst.into())));
                 bucket.put(ticks.saturating_sub(scale.of_span(away)), now, scale);
             }
         }

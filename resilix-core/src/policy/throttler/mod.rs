@@ -68,8 +68,10 @@ impl<S: Source<Throttler>> ThrottlerPolicy<S> {
     fn sheds(&self, rank: Rank, env: &mut impl Env) -> bool {
         let (now, draw) = (env.now(), env.random());
         self.locked(|history, settings| {
-            history.age(now, settings);
-            let sheds = history.sheds(rank, draw, settings);
+            // A copy, since a call that passes must leave no trace.
+            let mut aged = *history;
+            aged.age(now, settings);
+            let sheds = aged.sheds(rank, draw, settings);
             if sheds {
                 history.count(Fate::Shed, rank, now, settings);
             }
