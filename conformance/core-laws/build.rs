@@ -9,6 +9,10 @@ use proc_macro2::{TokenStream, TokenTree};
 
 const CORE: &str = "../../resilix-core/src";
 
+/// Types that are declared `pub` but cannot be made outside the core. `Switch` only forwards to the
+/// policy inside it.
+const INTERNAL: [&str; 1] = ["Switch"];
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={CORE}");
     // Tokens and not a syntax tree, so that the bodies of macros are searched too.
@@ -30,7 +34,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             _ => {}
         }
     }
-    let names: Vec<&str> = policies.intersection(&public).copied().collect();
+    let names: Vec<&str> =
+        policies.intersection(&public).copied().filter(|name| !INTERNAL.contains(name)).collect();
     let out = Path::new(&env::var("OUT_DIR")?).join("policies.rs");
     Ok(fs::write(out, format!("require!({});\n", names.join(", ")))?)
 }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use resilix_core::policy::{self, RateLimitPolicy as Limit};
-use resilix_core::{Breaker, Bulkhead, Pushback, RateLimit, Throttler};
+use resilix_core::{Breaker, Budget, Bulkhead, Hedge, Pushback, RateLimit, Throttler};
 
 use crate::Cases;
 
@@ -74,5 +74,19 @@ pub(crate) fn LimiterPolicy(cases: &mut Cases) {
     let default = policy::AdaptiveLimit::new();
     for limit in [default, default.burst(4), default.min(2).max(6).burst(3)] {
         cases.check(|| limit.build().unwrap());
+    }
+}
+
+pub(crate) fn BudgetPolicy(cases: &mut Cases) {
+    for budget in
+        [Budget::new(), Budget::new().capacity(5), Budget::new().capacity(20).refill_every(SECOND * 60)]
+    {
+        cases.check(|| budget.build().unwrap());
+    }
+}
+
+pub(crate) fn HedgePolicy(cases: &mut Cases) {
+    for hedge in [Hedge::new(), Hedge::after(SECOND)] {
+        cases.check(|| hedge.build().unwrap());
     }
 }
