@@ -1,5 +1,6 @@
 //! The breaker's state machine, which runs under its lock.
 
+use core::num::NonZeroU8;
 use core::time::Duration;
 
 use super::window::{Tally, Window};
@@ -29,7 +30,7 @@ pub(super) struct Circuit {
     pub(super) state: BreakerState,
     doublings: u8,
     probes: u8,
-    /// Changes whenever probes lose their slots.
+    /// Changes whenever probes lose their slots. Always even.
     round: u8,
     successes: u8,
 }
@@ -37,7 +38,7 @@ pub(super) struct Circuit {
 /// The answer to a call that asks to pass.
 pub(super) enum Admission {
     Pass,
-    Probe(u8),
+    Probe(NonZeroU8),
     /// It may pass by chance. The ramp has this long to go.
     Ramp(Span),
     Wait(Span),
@@ -89,13 +90,18 @@ impl Circuit {
         match self.state {
             BreakerState::Open if now >= { self.until } => self.state = BreakerState::HalfOpen,
             BreakerState::HalfOpen if self.probes > 0 && now >= { self.deadline } => {
-                (self.probes, self.round) = (0, self.round.wrapping_add(1));
+                (self.probes, self.round) = (0, self.round.wrapping_add(2));
             }
             BreakerState::Ramping if settings.ramps() && now >= { self.until } => {
                 (self.state, self.doublings) = (BreakerState::Closed, 0);
             }
             _ => {}
         }
+    }
+
+    #[inline(always)]
+    fn probe_round(&self) -> NonZeroU8 {
+        NonZeroU8::MIN | self.round
     }
 
     fn age_window(&mut self, now: Instant, settings: &Breaker) {
@@ -117,7 +123,7 @@ impl Circuit {
                     self.deadline = now.plus(settings.probe_timeout);
                 }
                 self.probes += 1;
-                Admission::Probe(self.round)
+                Admission::Probe(self.probe_round())
             }
             BreakerState::Ramping if settings.ramps() => Admission::Ramp(self.until.since(now)),
             BreakerState::ForcedOpen => Admission::Never,
@@ -140,7 +146,7 @@ impl Circuit {
         let failed = matches!(verdict, Verdict::Transient | Verdict::Timeout);
         let lengthen = match self.state {
             BreakerState::HalfOpen => {
-                if permit.probe_round == Some(self.round) {
+                if permit.probe_round == Some(self.probe_round()) {
                     self.probes = self.probes.saturating_sub(1);
                 }
                 if verdict.is_healthy() {

@@ -6,6 +6,7 @@ mod gate;
 mod settings;
 mod window;
 
+use core::num::NonZeroU8;
 use core::time::Duration;
 
 pub use circuit::BreakerSnapshot;
@@ -31,7 +32,8 @@ pub struct BreakerPolicy<S = Breaker> {
 #[derive(Debug)]
 pub struct BreakerPermit {
     generation: u16,
-    probe_round: Option<u8>,
+    /// Without a tag of its own, so that the permit stays in two registers.
+    probe_round: Option<NonZeroU8>,
 }
 
 impl<S> BreakerPolicy<S> {
