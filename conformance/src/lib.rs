@@ -1,5 +1,6 @@
 //! The test kit for resilix. Everything in it runs on virtual time, and repeats exactly from a seed.
 
+pub mod contract;
 mod dice;
 pub mod incidents;
 pub mod laws;

@@ -1,3 +1,4 @@
 //! The executor, through the pipeline that a tokio service uses, on paused time.
 
 mod borrowing;
+mod contract;
