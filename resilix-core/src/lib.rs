@@ -8,6 +8,8 @@
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+#[cfg(feature = "std")]
+mod aliases;
 pub mod call;
 pub mod config;
 mod error;

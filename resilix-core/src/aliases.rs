@@ -1,0 +1,18 @@
+//! The plain names that every adapter with a heap gives to the core's generic types.
+
+/// For adapters: declares `Pipeline` and the other aliases for a runtime, so that all adapters have
+/// the same names.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! declare_aliases {
+    ($runtime:ty) => {
+        /// Wraps calls to one dependency. Clones are cheap and share its state.
+        ///
+        /// `P` is a policy of the user's own, and `O` an observer.
+        pub type Pipeline<P = (), O = ()> = $crate::pipeline::SharedPipeline<$runtime, P, O>;
+
+        /// A permit that owns its [`Pipeline`].
+        pub type Permit<P = (), O = ()> =
+            $crate::call::Permit<::std::sync::Arc<$crate::pipeline::Shared<$runtime, P, O>>>;
+    };
+}
