@@ -39,6 +39,12 @@ pub trait Runtime: Clock {
 
     /// Makes a timer that is not set. Every call makes one, so this should cost next to nothing.
     fn timer(&self) -> Self::Timer;
+
+    /// A seed for a pipeline that is built without one. A simulator gives it, so that its runs
+    /// repeat; with `None` the pipeline takes one from the operating system.
+    fn seed(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// A caller's deadline on runtime `R`: a [`Duration`] from now, or one of the runtime's instants.
