@@ -13,7 +13,7 @@ pub(super) struct Round {
     latencies: u64,
     jitters: u64,
     quickest: u32,
-    calls: u16,
+    calls: u32,
     /// Whether a call was refused meanwhile.
     pub(super) refused: bool,
 }
@@ -45,13 +45,13 @@ impl Round {
     }
 
     pub(super) fn calls(&self) -> u32 {
-        self.calls.into()
+        self.calls
     }
 
     pub(super) fn read(&self) -> Reading {
         let calls = self.calls();
         Reading {
-            calls,
+            calls: calls.min(1 << 16),
             load: mean(self.loads, calls),
             latency: mean(self.latencies, calls),
             jitter: mean(self.jitters, calls),
