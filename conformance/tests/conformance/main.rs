@@ -1,3 +1,4 @@
 //! Tests of the kit itself.
 
+mod incidents;
 mod laws;
