@@ -13,6 +13,8 @@ mod aliases;
 pub mod call;
 pub mod config;
 mod error;
+#[cfg(feature = "std")]
+pub mod keyed;
 pub mod observe;
 pub mod pipeline;
 pub mod policy;

@@ -2,3 +2,4 @@
 
 mod borrowing;
 mod contract;
+mod keyed;

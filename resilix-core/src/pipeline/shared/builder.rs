@@ -9,8 +9,8 @@ use super::policies::Policies;
 use super::{Settings, Shared, SharedPipeline};
 use crate::call::WaitQueue;
 use crate::config::{ConfigError, Live, Tunable};
-use crate::pipeline::Pipeline;
 use crate::pipeline::gate::Gate;
+use crate::pipeline::{Host, Pipeline};
 use crate::policy::Policy;
 use crate::random::{Random, SeededRandom};
 use crate::retry::{BudgetPolicy, HedgePolicy};
@@ -171,6 +171,24 @@ impl<R: Runtime, P: Policy, O: Observer> Builder<R, P, O> {
             traced_calls: AtomicU64::new(0).into(),
             settings: Lock::new(Box::new(settings)),
         }))
+    }
+}
+
+impl<R: Runtime + Clone, O: Observer + Clone> SharedPipeline<R, (), O> {
+    /// A new pipeline with this one's name, observer and present settings, and none of its state.
+    /// If this one draws on another's retry budget, so does the new one.
+    #[must_use]
+    pub fn fresh(&self) -> Self {
+        let shared = &*self.0;
+        let rest = Rest {
+            name: self.name().into(),
+            settings: self.settings(),
+            seed: Some(u64::from(shared.random()) << 32 | u64::from(shared.random())),
+            random: None,
+            budget: (!shared.owns_budget).then(|| shared.budget.clone()),
+        };
+        Builder { runtime: shared.runtime.clone(), policy: (), observer: shared.observer.clone(), rest }
+            .assemble()
     }
 }
 
