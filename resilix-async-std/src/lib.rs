@@ -31,6 +31,3 @@ pub use runtime::AsyncIo;
 pub use timer::AsyncIoTimer;
 
 resilix_core::declare_aliases!(AsyncIo);
-
-/// A [`Pipeline`], or a policy `V`, for each key `K`. The methods are documented on [`keyed::Keyed`].
-pub type Keyed<K, V = Pipeline> = keyed::Keyed<K, V, >;

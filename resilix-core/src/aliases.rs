@@ -14,5 +14,8 @@ macro_rules! declare_aliases {
         /// A permit that owns its [`Pipeline`].
         pub type Permit<P = (), O = ()> =
             $crate::call::Permit<::std::sync::Arc<$crate::pipeline::Shared<$runtime, P, O>>>;
+
+        /// A [`Pipeline`], or a policy `V`, for each key `K`. Its methods are on [`keyed::Keyed`].
+        pub type Keyed<K, V = Pipeline> = $crate::keyed::Keyed<K, V, $runtime>;
     };
 }

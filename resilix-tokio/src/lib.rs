@@ -31,18 +31,5 @@ pub use resilix_core::*;
 pub use runtime::Tokio;
 pub use timer::TokioTimer;
 
-<<<<<<< HEAD
 // New aliases go in this macro, so that every adapter gains them.
 resilix_core::declare_aliases!(Tokio);
-=======
-/// Wraps calls to one dependency, on tokio. Clones are cheap and share its state.
-///
-/// `P` is a policy of the user's own, and `O` an observer.
-pub type Pipeline<P = (), O = ()> = pipeline::SharedPipeline<Tokio, P, O>;
-
-/// A permit that owns its [`Pipeline`].
-pub type Permit<P = (), O = ()> = call::Permit<std::sync::Arc<pipeline::Shared<Tokio, P, O>>>;
-
-/// A [`Pipeline`], or a policy `V`, for each key `K`. The methods are documented on [`keyed::Keyed`].
-pub type Keyed<K, V = Pipeline> = keyed::Keyed<K, V, Tokio>;
->>>>>>> 9d76182 (Add a pipeline or a policy for each key)
