@@ -137,6 +137,7 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     where
         O: Hedgeable<H>,
     {
+        const { assert!(<H::Host>::HEDGES, "to hedge in a static pipeline, add `.hedge(..)` to its plan") };
         let handle = self.run.handle.clone();
         self.map_op(|op| op.hedged(handle))
     }

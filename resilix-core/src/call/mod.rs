@@ -31,7 +31,9 @@ pub use operation::Op;
 pub use permit::Permit;
 pub(crate) use progress::Progress;
 pub use queue::Queue;
-pub(crate) use queue::{WaitQueue, Waiter};
+pub(crate) use queue::WaitQueue;
+#[doc(hidden)]
+pub use queue::Waiter;
 pub use shape::Report;
 
 /// The types that record a [`Call`]'s options. Only code that names a call's future needs them.

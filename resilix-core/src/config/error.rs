@@ -103,6 +103,47 @@ impl ConfigError {
     }
 }
 
+impl ConfigError {
+    /// Stops the evaluation of a constant, where `Display` cannot run.
+    #[track_caller]
+    pub(crate) const fn fail_the_build(&self) -> ! {
+        use const_panic::concat_panic;
+
+        match self.problem {
+            Problem::Range { value, min, max } => {
+                let (value, min, max) = (value.in_units(), min.in_units(), max.in_units());
+                concat_panic!(
+                    {}: self.field, " is ", value.0, {}: value.1,
+                    ", but must be from ", min.0, {}: min.1, " to ", max.0, {}: max.1,
+                )
+            }
+            Problem::Exceeds { value, other, bound } => {
+                let (value, bound) = (value.in_units(), bound.in_units());
+                concat_panic!(
+                    {}: self.field, " is ", value.0, {}: value.1,
+                    ", but must be at most ", {}: other, ", which is ", bound.0, {}: bound.1,
+                )
+            }
+            Problem::Invalid(problem) => concat_panic!({}: self.field, " ", {}: problem),
+        }
+    }
+}
+
+impl Value {
+    /// As a whole number of the largest unit that allows it.
+    const fn in_units(self) -> (u64, &'static str) {
+        const SECOND: u64 = Span::secs(1).0;
+        const DAY: u64 = 24 * 60 * 60 * SECOND;
+        match self {
+            Self::Count(count) => (count, ""),
+            Self::Time(Span(nanos)) if nanos > DAY && nanos % DAY == 0 => (nanos / DAY, " days"),
+            Self::Time(Span(nanos)) if nanos % SECOND == 0 => (nanos / SECOND, "s"),
+            Self::Time(Span(nanos)) if nanos % 1_000_000 == 0 => (nanos / 1_000_000, "ms"),
+            Self::Time(Span(nanos)) => (nanos, "ns"),
+        }
+    }
+}
+
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let field = self.field;

@@ -36,6 +36,7 @@ impl<H: Handle> Pipeline<H> {
     /// Dropping the future stops the wait. The pipeline still refuses calls until
     /// [`resume`](Self::resume).
     pub fn drain(&self, limit: Duration) -> impl Future<Output = bool> {
+        const { assert!(<H::Host>::DRAINS, "to drain a static pipeline, add `.drainable()` to its plan") };
         let host = self.0.host();
         if let Some(gate) = host.gate() {
             gate.set_draining(true);

@@ -42,6 +42,13 @@ pub trait Host {
     #[doc(hidden)]
     type Waiters: Slots<Waiter>;
 
+    /// False if it has no hedge estimator, so that a call which needs one fails the build.
+    #[doc(hidden)]
+    const HEDGES: bool = true;
+    /// The same, for the gate and a drain.
+    #[doc(hidden)]
+    const DRAINS: bool = true;
+
     #[doc(hidden)]
     fn name(&self) -> &str;
     #[doc(hidden)]

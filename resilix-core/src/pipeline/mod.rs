@@ -1,11 +1,15 @@
 //! The pipeline: time limits, retries and policies that are right together.
 
 mod control;
+mod fixed;
 mod gate;
 mod host;
 #[cfg(feature = "std")]
 mod shared;
 
+#[doc(hidden)]
+pub use fixed::parts as fixed_parts;
+pub use fixed::{Fixed, Plan, StaticPipeline};
 pub use host::{Handle, Host};
 pub(crate) use host::{Limits, PermitOf, RuntimeOf, TimerOf};
 #[cfg(feature = "std")]

@@ -1,0 +1,213 @@
+//! A pipeline in a `static`, whose settings are constants and which holds only what they name.
+
+mod declare;
+#[allow(missing_docs, reason = "only `static_pipeline!` names these")]
+pub mod parts;
+mod plan;
+
+use parts::{Declaration, Flash, Fresh, In, PolicyIn, Room};
+pub use plan::Plan;
+
+use super::gate::Gate;
+use super::{Host, Limits, Pipeline};
+use crate::call::WaitQueue;
+use crate::policy::{
+    BreakerPolicy, BreakerState, BulkheadPolicy, LimiterPolicy, Policy, PushbackPolicy, ThrottlerPolicy,
+};
+use crate::random::{Random, SeededRandom};
+use crate::retry::{BudgetPolicy, HedgePolicy};
+use crate::sync::{AtomicU32, Lock, Ordering};
+use crate::time::Clock;
+use crate::{Queue, Retry, TraceId};
+
+/// The type of the pipeline that `static_pipeline!` declares under the name `D`. It is `Copy`.
+pub type StaticPipeline<D> = Pipeline<&'static Fixed<D>>;
+
+type Health<D> = (
+    PolicyIn<<D as Declaration>::Pushback, PushbackPolicy<Flash<D>>>,
+    PolicyIn<<D as Declaration>::Breaker, BreakerPolicy<Flash<D>>>,
+);
+type Load<D> = (
+    <D as Declaration>::Fairness,
+    PolicyIn<<D as Declaration>::Throttler, ThrottlerPolicy<Flash<D>>>,
+    PolicyIn<<D as Declaration>::Limiter, LimiterPolicy<Flash<D>>>,
+);
+type Caps<D> = (PolicyIn<<D as Declaration>::Bulkhead, BulkheadPolicy<Flash<D>>>, <D as Declaration>::Rate);
+/// The order of admission, which is that of a pipeline on the heap.
+type Order<D> = (Health<D>, Load<D>, Caps<D>, <D as Declaration>::Quotas, <D as Declaration>::Own);
+
+/// The state of a [`StaticPipeline`]. Its size is all the RAM that the pipeline itself takes.
+pub struct Fixed<D: Declaration> {
+    runtime: D::Runtime,
+    policies: Order<D>,
+    observer: Flash<D>,
+    budget: In<D::Budget, BudgetPolicy<Flash<D>>>,
+    hedge: In<D::Hedge, HedgePolicy<Flash<D>>>,
+    waiters: In<D::Queue, WaitQueue<D::Waiters>>,
+    gate: In<D::Gate, Gate>,
+    /// `None` until the first draw, since a constant cannot ask the device for its seed.
+    random: Lock<Option<SeededRandom>>,
+    traced_calls: AtomicU32,
+}
+
+impl<D: Declaration> Fixed<D> {
+    const NAME: &'static str = if let Some(name) = D::PLAN.name { name } else { D::IDENTIFIER };
+
+    /// The name as a number, which sets this pipeline's draws apart from others' on the device.
+    const SALT: u32 = {
+        let (mut salt, mut rest) = (0u32, Self::NAME.as_bytes());
+        while let [byte, later @ ..] = rest {
+            (salt, rest) = (salt.wrapping_mul(257).wrapping_add(*byte as u32), later);
+        }
+        salt
+    };
+
+    #[doc(hidden)]
+    pub const fn new(runtime: D::Runtime, own: D::Own) -> Self {
+        Self {
+            runtime,
+            policies: (Fresh::NEW, Fresh::NEW, Fresh::NEW, Fresh::NEW, own),
+            observer: Fresh::NEW,
+            budget: Fresh::NEW,
+            hedge: Fresh::NEW,
+            waiters: Fresh::NEW,
+            gate: Fresh::NEW,
+            random: Lock::new(None),
+            traced_calls: AtomicU32::new(0),
+        }
+    }
+
+    #[doc(hidden)]
+    pub const fn pipeline(&'static self) -> StaticPipeline<D> {
+        Pipeline(self)
+    }
+
+    fn seed() -> u64 {
+        (const { D::PLAN.seed })() ^ u64::from(Self::SALT) << 32
+    }
+}
+
+impl<D: Declaration> StaticPipeline<D> {
+    /// The breaker's state, or `None` if the pipeline has no breaker.
+    pub fn breaker_state(&self) -> Option<BreakerState> {
+        let ((_, breaker), ..) = &self.0.policies;
+        D::Breaker::policy::<BreakerPolicy<Flash<D>>>(breaker)
+            .map(|breaker| breaker.state(self.0.runtime.now()))
+    }
+
+    /// The user's own policy.
+    pub fn policy(&self) -> &'static D::Own {
+        let (.., own) = &self.0.policies;
+        own
+    }
+}
+
+impl<D: Declaration> Host for Fixed<D> {
+    type Runtime = D::Runtime;
+    type Policy = Order<D>;
+    type Observer = Flash<D>;
+    type Budget = Flash<D>;
+    type Hedge = Flash<D>;
+    type Waiters = D::Waiters;
+
+    const HEDGES: bool = D::LAYOUT.hedge;
+    const DRAINS: bool = D::LAYOUT.gate;
+
+    #[inline(always)]
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    #[inline(always)]
+    fn runtime(&self) -> &D::Runtime {
+        &self.runtime
+    }
+
+    #[inline(always)]
+    fn policy(&self) -> &Order<D> {
+        &self.policies
+    }
+
+    #[inline(always)]
+    fn observer(&self) -> &Flash<D> {
+        &self.observer
+    }
+
+    #[inline(always)]
+    fn limits(&self) -> Limits {
+        const { D::PLAN.limits }
+    }
+
+    #[inline(always)]
+    fn retry(&self) -> Option<Retry> {
+        const { D::PLAN.retry }
+    }
+
+    #[inline(always)]
+    fn budget(&self) -> Option<&BudgetPolicy<Flash<D>>> {
+        D::Budget::get(&self.budget)
+    }
+
+    #[inline(always)]
+    fn hedge(&self) -> Option<&HedgePolicy<Flash<D>>> {
+        D::Hedge::get(&self.hedge)
+    }
+
+    #[inline(always)]
+    fn queue(&self) -> Option<Queue> {
+        const { D::PLAN.queue }
+    }
+
+    #[inline(always)]
+    fn waiters(&self) -> Option<&WaitQueue<D::Waiters>> {
+        D::Queue::get(&self.waiters)
+    }
+
+    #[inline(always)]
+    fn gate(&self) -> Option<&Gate> {
+        D::Gate::get(&self.gate)
+    }
+
+    #[inline(always)]
+    fn counts(_: &<Order<D> as Policy>::Permit) -> bool {
+        false
+    }
+
+    fn counted_attempts(&self) -> u32 {
+        0
+    }
+
+    #[inline]
+    fn quota_index(&self, wanted: &str) -> Option<usize> {
+        const { &D::PLAN.quotas }.iter().position(|quota| quota.is_some_and(|(name, _)| name == wanted))
+    }
+
+    fn random(&self) -> u32 {
+        let mut seeded = None;
+        loop {
+            let draw = self.random.with(|random| {
+                if random.is_none() {
+                    *random = seeded.take();
+                }
+                random.as_mut().map(Random::draw)
+            });
+            match draw {
+                Some(draw) => return draw,
+                // The seed is the user's code, so it runs outside the lock.
+                None => seeded = Some(SeededRandom::new(Self::seed())),
+            }
+        }
+    }
+
+    fn trace_id(&self) -> TraceId {
+        let mut salts = SeededRandom::new(!Self::seed());
+        let salt = u64::from(salts.draw()) << 32 | u64::from(salts.draw());
+        TraceId::generate(salt, self.traced_calls.fetch_add(1, Ordering::Relaxed).into())
+    }
+}
+
+impl<D: Declaration> core::fmt::Debug for Fixed<D> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.debug_struct("Fixed").field("name", &Self::NAME).finish_non_exhaustive()
+    }
+}
