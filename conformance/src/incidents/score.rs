@@ -2,6 +2,7 @@
 
 use super::run::run;
 use super::{Incident, Limiter};
+use crate::percentile::percentile;
 
 const SEEDS: usize = 5;
 
@@ -38,18 +39,13 @@ impl Incident {
                 latencies.extend(call.latency.filter(|_| call.phase.scored));
             });
             goodputs[seed] = 100.0 * latencies.len() as f64 / self.ideal_answers();
-            p99s[seed] = percentile(&mut latencies, 99).unwrap_or(f64::INFINITY);
+            p99s[seed] = percentile(&mut latencies, 99.0).unwrap_or(f64::INFINITY);
         }
         Score {
-            goodput_pct: percentile(&mut goodputs, 50).unwrap_or_default(),
-            p99_ms: percentile(&mut p99s, 50).filter(|p99| p99.is_finite()).map(|p99| p99 * 1e3),
+            goodput_pct: percentile(&mut goodputs, 50.0).unwrap_or_default(),
+            p99_ms: percentile(&mut p99s, 50.0).filter(|p99| p99.is_finite()).map(|p99| p99 * 1e3),
         }
     }
-}
-
-pub(super) fn percentile(values: &mut [f64], percent: usize) -> Option<f64> {
-    let rank = (values.len() * percent).div_ceil(100).checked_sub(1)?;
-    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
 }
 
 /// How a limiter did over many incidents.

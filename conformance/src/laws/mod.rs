@@ -14,10 +14,10 @@ mod history;
 mod subject;
 mod violation;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use resilix_core::Policy;
 pub use violation::{Law, Violation};
+
+use crate::panics;
 
 /// Checks the policies that a function makes against every [`Law`].
 #[derive(Clone, Debug)]
@@ -71,12 +71,8 @@ impl<P: Policy, F: Fn() -> P> Laws<F> {
     /// As [`check`](Self::check).
     pub fn replay(&self, law: Law, seed: u64) -> Result<(), Violation> {
         let history = history::History::new(seed, self.steps);
-        catch_unwind(AssertUnwindSafe(|| checks::run(law, &self.make, history)))
-            .unwrap_or_else(|panic| {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-                Err(format!("the policy panicked: {text}"))
-            })
+        panics::catch(|| checks::run(law, &self.make, history))
+            .unwrap_or_else(|text| Err(format!("the policy panicked: {text}")))
             .map_err(|evidence| Violation { law, seed, evidence })
     }
 }
