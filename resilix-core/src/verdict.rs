@@ -63,6 +63,8 @@ pub struct Outcome {
     verdict: Verdict,
     retryable: bool,
     unsent: bool,
+    /// A server's client abandoned it, which no breaker holds against the server.
+    pub(crate) excused: bool,
     /// Zero for none.
     pub(crate) hint: Span,
 }
@@ -75,6 +77,7 @@ impl Outcome {
             verdict,
             retryable: matches!(verdict, Verdict::Transient | Verdict::Overload | Verdict::Timeout),
             unsent: matches!(verdict, Verdict::Rejected),
+            excused: false,
             hint: Span::ZERO,
         }
     }

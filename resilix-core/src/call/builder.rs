@@ -109,6 +109,22 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
         self
     }
 
+    /// Makes one attempt at most, even if that is provably unsent. It is for an operation that uses
+    /// up its input, such as a request with a streamed body.
+    #[inline]
+    pub fn no_retry(mut self) -> Self {
+        self.run.repeat = Repeat::Never;
+        self
+    }
+
+    /// Says that the call serves a client's request. However many such calls are dropped or pass
+    /// their [`deadline`](Self::deadline), they do not open the breaker unless they were slow.
+    #[inline]
+    pub fn inbound(mut self) -> Self {
+        self.run.inbound = true;
+        self
+    }
+
     /// The id that the call's events and report carry. Without one, an id is made when needed.
     #[inline]
     pub fn trace_id(mut self, id: u128) -> Self {

@@ -31,6 +31,12 @@ impl<H: Handle> Pipeline<H> {
         self.0.host().name()
     }
 
+    /// The clock and timers that it runs on.
+    #[inline]
+    pub fn runtime(&self) -> &<H::Host as Host>::Runtime {
+        self.0.host().runtime()
+    }
+
     /// Makes a call. `op` starts an attempt each time that it is called.
     ///
     /// # Errors

@@ -3,3 +3,4 @@
 mod borrowing;
 mod contract;
 mod keyed;
+mod serving;

@@ -26,6 +26,8 @@ pub(crate) enum Repeat {
     Unsaid,
     Idempotent,
     AtMostOnce,
+    /// Not even after an attempt that was unsent.
+    Never,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +56,8 @@ pub struct Run<H: Handle> {
     pub(crate) request: Request,
     pub(crate) trace_id: TraceId,
     pub(crate) repeat: Repeat,
+    /// Whether it serves a client, who may leave for reasons of its own.
+    pub(crate) inbound: bool,
     /// Why the call cannot be made at all.
     pub(crate) fault: Option<ErrorKind>,
     /// The caller's until `begin`, and then the earlier of that and the total limit.
@@ -86,6 +90,7 @@ impl<H: Handle> Run<H> {
             request: Request::new(),
             trace_id: TraceId::NONE,
             repeat: Repeat::Unsaid,
+            inbound: false,
             fault: None,
             deadline: Instant::NEVER,
             deadline_is_callers: true,

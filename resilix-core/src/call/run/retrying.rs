@@ -46,6 +46,7 @@ impl<H: Handle> Run<H> {
             Repeat::Idempotent => true,
             Repeat::Unsaid => !retry.idempotent_only,
             Repeat::AtMostOnce => false,
+            Repeat::Never => return false,
         };
         self.outcome.is_retryable()
             && (repeatable || self.outcome.is_unsent())

@@ -53,7 +53,13 @@ impl<H: Handle> Run<H> {
     #[inline]
     pub(crate) fn settle(&mut self, lane: Lane<H>, settlement: &Settlement, now: &mut Now) {
         self.note(settlement.outcome);
-        self.release(lane, settlement, now);
+        if settlement.verdict() == Verdict::Abandoned && self.inbound {
+            let mut settlement = *settlement;
+            settlement.outcome.excused = true;
+            self.release(lane, &settlement, now);
+        } else {
+            self.release(lane, settlement, now);
+        }
         if self.host().observer().is_enabled() {
             let latency = settlement.latency(&mut self.env(now));
             self.emit(EventKind::Settled { verdict: settlement.verdict(), latency });

@@ -174,7 +174,11 @@ impl<S: Source<Breaker>> Policy for BreakerPolicy<S> {
         let slow = slow_after != Span::NEVER
             && !matches!(verdict, Verdict::Rejected | Verdict::Overload)
             && settlement.latency_span(env) >= slow_after;
-        if !(verdict.is_healthy()
+        if settlement.outcome.excused && !slow {
+            if permit.probe_round.is_some() {
+                self.settle_locked(permit, settlement, false, env);
+            }
+        } else if !(verdict.is_healthy()
             && !slow
             && self.gate.count_success(permit.generation, settlement.sent_at(), most))
         {
