@@ -57,6 +57,13 @@ impl<H: Handle, O, T, E, C, A, const N: usize> Attempts<H, O, T, E, C, A, N> {
     pub(super) fn run(self: Pin<&mut Self>) -> &mut Run<H> {
         self.project().run
     }
+
+    /// The held attempt, and what judges its further results.
+    #[inline]
+    pub(super) fn held(self: Pin<&mut Self>) -> (Pin<&mut O>, &mut C, &mut A) {
+        let this = self.project();
+        (this.op, this.classifier, this.amendments)
+    }
 }
 
 impl<H: Handle, O, T, E, C, A, const N: usize> Attempts<H, O, T, E, C, A, N>
@@ -73,7 +80,7 @@ where
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         cancelled: bool,
-        hold: bool,
+        mut hold: Option<&mut TrueCosts>,
         now: &mut Now,
     ) -> Progress<Ended<T, E, N>> {
         let mut this = self.project();
@@ -86,7 +93,7 @@ where
             if cancelled {
                 return Progress::Done(this.fail(ErrorKind::Cancelled));
             }
-            match this.run.poll_admit(Some(cx.waker()), now) {
+            match O::admit(this.run, cx.waker(), now) {
                 Progress::Done(Ok(attempt)) => {
                     *this.value = None;
                     if let Some(twin) = this.op.as_mut().twin() {
@@ -101,18 +108,19 @@ where
 
         let mut stop = Stop::Returned;
         for &side in Self::SIDES {
-            let Some(limit) = this.lane(side).and_then(|lane| lane.as_ref()).map(|lane| lane.limit) else {
+            if this.limit(side).is_none() {
                 continue;
-            };
+            }
             // The attempt comes first: a result that is ready is never thrown away.
             let polled = this.op.as_mut().poll(side, cx);
             now.expire();
+            this.op.as_mut().polled(this.run, now);
             if let Poll::Ready(result) = polled {
-                if let Some(answer) = this.returned(side, result, hold, now) {
+                if let Some(answer) = this.returned(side, result, hold.as_deref_mut(), now) {
                     return Progress::Done(answer);
                 }
                 stop = Stop::Returned;
-            } else if cancelled || now.passed >= limit {
+            } else if let Some(limit) = this.limit(side).filter(|&limit| cancelled || now.passed >= limit) {
                 stop = if now.passed >= limit { Stop::TimedOut } else { Stop::Cancelled };
                 this.interrupt(side, stop, now);
             }
@@ -143,6 +151,11 @@ where
         }
     }
 
+    #[inline]
+    fn limit(&mut self, side: Side) -> Option<Instant> {
+        self.lane(side)?.as_ref().map(|lane| lane.limit)
+    }
+
     /// The earliest limit of an attempt in flight, which is the first attempt's while it runs.
     #[inline]
     fn next_limit(&mut self) -> Option<Instant> {
@@ -168,12 +181,15 @@ where
         &mut self,
         side: Side,
         result: Result<T, E>,
-        hold: bool,
+        hold: Option<&mut TrueCosts>,
         now: &mut Now,
     ) -> Option<Ended<T, E, N>> {
-        self.op.as_mut().stop(side);
         let (mut outcome, mut costs) = (self.classifier.classify(&result), TrueCosts::UNKNOWN);
         self.amendments.amend(&result, self.run.attempts, &mut outcome, &mut costs);
+        // An attempt that is held may have more to give, as a stream does.
+        if !(hold.is_some() && result.is_ok() && outcome.is_answer()) {
+            self.op.as_mut().stop(side);
+        }
         if O::HEDGES && outcome.is_answer() {
             self.interrupt(
                 if side == Side::First { Side::Second } else { Side::First },
@@ -187,7 +203,8 @@ where
 
         let result = match result {
             Ok(value) if outcome.is_answer() => {
-                if hold {
+                if let Some(held_costs) = hold {
+                    *held_costs = costs;
                     self.run.note(outcome);
                     self.run.lane = Some(lane);
                 } else {

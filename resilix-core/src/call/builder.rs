@@ -17,6 +17,7 @@ use super::run::{Repeat, Run};
 use super::shape::{Plain, Reporting};
 use super::{CallFuture, Permit, Setback};
 use crate::pipeline::{Handle, Host, RuntimeOf, TimerOf};
+use crate::policy::TrueCosts;
 use crate::time::{Deadline, Runtime, Span};
 use crate::{Error, ErrorKind, Outcome, Priority, Tenant, TraceId};
 
@@ -34,10 +35,10 @@ pub struct Call<'a, H: Handle, O, C = ByResult, A = (), X = (), K = (), F = (), 
 {
     pub(crate) run: Run<H>,
     tenant: Option<Tenant<'a>>,
-    op: O,
-    classifier: C,
-    amendments: A,
-    cancel: X,
+    pub(super) op: O,
+    pub(super) classifier: C,
+    pub(super) amendments: A,
+    pub(super) cancel: X,
     pub(crate) front: K,
     fallback: F,
     pub(crate) shape: R,
@@ -240,7 +241,7 @@ impl<'a, H: Handle, O, C, A, X, K, F, const N: usize> Call<'a, H, O, C, A, X, K,
     /// The time until now is the attempt's latency, and the caller settles it when the body ends.
     #[inline]
     pub fn hold(self) -> Call<'a, H, O, C, A, X, K, F, Holding, N> {
-        self.map_shape(|_| Holding)
+        self.map_shape(|_| Holding(TrueCosts::UNKNOWN))
     }
 }
 
@@ -301,9 +302,11 @@ where
     {
         super::blocking::wait(self.into_flow())
     }
+}
 
+impl<'a, H: Handle, O, C, A, X, K: Bind<'a>, F, R, const N: usize> Call<'a, H, O, C, A, X, K, F, R, N> {
     #[inline]
-    fn into_flow(mut self) -> Flow<H, O, T, E, C, A, X, K, F, R, N> {
+    pub(super) fn into_flow<T, E>(mut self) -> Flow<H, O, T, E, C, A, X, K, F, R, N> {
         self.front.bind(self.tenant);
         let attempts = Attempts::new(self.op, self.run, self.classifier, self.amendments);
         Flow::new(attempts, self.cancel, self.front, self.fallback, self.shape)

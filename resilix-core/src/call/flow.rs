@@ -14,6 +14,7 @@ use super::operation::{Operation, poll_slot};
 use super::run::{Now, Run};
 use super::shape::Shape;
 use crate::pipeline::Handle;
+use crate::policy::TrueCosts;
 use crate::time::{Instant, Span};
 use crate::{ErrorKind, Source};
 
@@ -79,6 +80,14 @@ impl<H: Handle, O, T, E, C, A, X, K, F, R, const N: usize> Flow<H, O, T, E, C, A
     ) -> Self {
         Self { attempts, cancel, front, fallback, shape, stage: Stage::New }
     }
+
+    /// What a stream goes on using after the call has ended.
+    #[inline]
+    #[allow(clippy::type_complexity, reason = "two borrowed fields")]
+    pub(super) fn held(self: Pin<&mut Self>) -> (Pin<&mut Attempts<H, O, T, E, C, A, N>>, Pin<&mut X>) {
+        let this = self.project();
+        (this.attempts, this.cancel)
+    }
 }
 
 /// A call that a driver can advance.
@@ -136,7 +145,9 @@ where
             }
         }
         if *this.stage == Stage::Attempting {
-            ended = Some(done!(this.attempts.as_mut().advance(cx, cancelled, R::HOLDS, now)));
+            let mut unwanted = TrueCosts::UNKNOWN;
+            let hold = R::HOLDS.then(|| this.shape.held_costs().unwrap_or(&mut unwanted));
+            ended = Some(done!(this.attempts.as_mut().advance(cx, cancelled, hold, now)));
             *this.stage = Stage::Finishing;
         }
         if K::PRESENT && *this.stage == Stage::Finishing {

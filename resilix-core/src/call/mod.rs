@@ -20,8 +20,10 @@ mod operation;
 mod permit;
 mod progress;
 mod queue;
+mod reconnect;
 pub(crate) mod run;
 mod shape;
+mod stream;
 
 pub use attempt::Attempt;
 pub use builder::Call;
@@ -35,6 +37,7 @@ pub(crate) use queue::WaitQueue;
 #[doc(hidden)]
 pub use queue::Waiter;
 pub use shape::Report;
+pub use stream::CallStream;
 
 /// The types that record a [`Call`]'s options. Only code that names a call's future needs them.
 pub mod parts {
@@ -43,8 +46,10 @@ pub mod parts {
     pub use super::fallback::Fallback;
     pub use super::flow::Cancel;
     pub use super::judge::{ByResult, Meter, RetryIf};
-    pub use super::lend::{Lent, Recovery};
+    pub use super::lend::{Lent, Recovery, Session};
     pub use super::operation::{Hedged, Idempotent, Single, Undeclared};
     pub use super::permit::{Holding, Manual, Nothing};
+    pub use super::reconnect::Endless;
     pub use super::shape::{Plain, Reporting};
+    pub use super::stream::{NextItem, Open, StreamHandle, Streaming};
 }

@@ -2,12 +2,13 @@
 
 use core::marker::PhantomData;
 use core::pin::Pin;
-use core::task::{Context, Poll};
+use core::task::{Context, Poll, Waker};
 
 use pin_project::pin_project;
 
-use super::run::Twin;
-use super::{Attempt, Setback};
+use super::run::{Now, Run, Twin};
+use super::{Attempt, Progress, Setback};
+use crate::ErrorKind;
 use crate::pipeline::Handle;
 use crate::time::Span;
 
@@ -47,10 +48,19 @@ pub trait Operation<H: Handle> {
 
     const HEDGES: bool = false;
 
+    #[inline(always)]
+    fn admit(run: &mut Run<H>, waker: &Waker, now: &mut Now) -> Progress<Result<Attempt, ErrorKind>> {
+        run.poll_admit(Some(waker), now)
+    }
+
     fn start(self: Pin<&mut Self>, side: Side, attempt: Attempt);
 
     fn poll(self: Pin<&mut Self>, side: Side, cx: &mut Context<'_>)
     -> Poll<Result<Self::Value, Self::Error>>;
+
+    /// Comes after each poll, and may move the attempt's limit.
+    #[inline(always)]
+    fn polled(self: Pin<&mut Self>, _: &mut Run<H>, _: &mut Now) {}
 
     /// Drops the attempt.
     fn stop(self: Pin<&mut Self>, side: Side);

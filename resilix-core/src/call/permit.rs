@@ -26,7 +26,7 @@ pub struct Permit<H: Handle> {
     pub(crate) run: Run<H>,
     /// The time to the first byte, or `NEVER`.
     latency: Span,
-    true_costs: TrueCosts,
+    pub(super) true_costs: TrueCosts,
 }
 
 impl<H: Handle> Permit<H> {
@@ -126,15 +126,21 @@ impl<H: Handle> Drop for Permit<H> {
 
 /// The call gives its value with the [`Permit`] of the attempt that produced it.
 #[derive(Debug)]
-pub struct Holding;
+pub struct Holding(pub(super) TrueCosts);
 
 impl<H: Handle, T, E, const N: usize> Shape<H, T, E, N> for Holding {
     type Output = Result<(T, Permit<H>), Error<E, N>>;
 
     const HOLDS: bool = true;
 
+    #[inline]
+    fn held_costs(&mut self) -> Option<&mut TrueCosts> {
+        Some(&mut self.0)
+    }
+
     fn shape(&mut self, ended: Ended<T, E, N>, run: &mut Run<H>, now: &mut Now) -> Self::Output {
         let (value, mut permit) = hand_over(ended, run, now)?;
+        permit.true_costs = self.0;
         permit.mark_first_byte(now);
         Ok((value, permit))
     }

@@ -5,6 +5,7 @@ use core::time::Duration;
 use super::front::Ended;
 use super::run::{Now, Run};
 use crate::pipeline::Handle;
+use crate::policy::TrueCosts;
 use crate::{Error, Source, TraceId};
 
 pub trait Shape<H: Handle, T, E, const N: usize> {
@@ -16,6 +17,12 @@ pub trait Shape<H: Handle, T, E, const N: usize> {
     const TRACED: bool = false;
     /// Whether an attempt that answers `Ok` keeps its permit.
     const HOLDS: bool = false;
+
+    /// Where the true costs of that attempt wait until it is settled.
+    #[inline(always)]
+    fn held_costs(&mut self) -> Option<&mut TrueCosts> {
+        None
+    }
 
     /// Finishes the run, or takes it over.
     fn shape(&mut self, ended: Ended<T, E, N>, run: &mut Run<H>, now: &mut Now) -> Self::Output;

@@ -94,6 +94,20 @@ pub trait Handle: Clone {
 
     /// Reaches it.
     fn host(&self) -> &Self::Host;
+
+    /// The limits of a call made through it, which a stream or a connection bends.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn call_limits(&self) -> Limits {
+        self.host().limits()
+    }
+
+    /// Likewise, how such a call retries.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn call_retry(&self) -> Option<Retry> {
+        self.host().retry()
+    }
 }
 
 impl<T: Host> Handle for &T {

@@ -83,7 +83,7 @@ impl<H: Handle> Run<H> {
         let (mut sent_at, mut limit) = (Instant::NEVER, Instant::NEVER);
         if self.timed {
             sent_at = now.read(self.host());
-            limit = sent_at.plus(self.host().limits().attempt_timeout).min(self.deadline);
+            limit = sent_at.plus(self.handle.call_limits().attempt_timeout).min(self.deadline);
         }
         let remaining = if limit == Instant::NEVER { Span::NEVER } else { limit.since(sent_at) };
         (Lane { permit, sent_at, limit }, Attempt { number: self.attempts.saturating_add(1), remaining })
@@ -153,7 +153,7 @@ impl<H: Handle> Run<H> {
     }
 
     /// Starts a sleep, or ends the call with `kind` if it would not be over before the deadline.
-    fn sleep_or(&mut self, sleep: Span, kind: ErrorKind, time: Instant) -> Admission {
+    pub(super) fn sleep_or(&mut self, sleep: Span, kind: ErrorKind, time: Instant) -> Admission {
         if self.sleep(sleep, time) { Progress::Wait(self.wake_at) } else { Progress::Done(Err(kind)) }
     }
 

@@ -4,11 +4,13 @@
 //! and `plan_retry`; then `finish`. Dropping it at any point gives back all that it holds.
 
 mod admission;
+mod connecting;
 mod env;
 mod hedging;
 mod retrying;
 mod settling;
 
+pub(crate) use connecting::Link;
 pub(crate) use env::Now;
 pub(crate) use hedging::Twin;
 pub(crate) use settling::Lane;
@@ -118,7 +120,7 @@ impl<H: Handle> Run<H> {
     #[inline]
     pub(crate) fn begin(&mut self, timed: bool, traced: bool, now: &mut Now) -> Result<(), ErrorKind> {
         let host = self.handle.host();
-        let (limits, observed) = (host.limits(), host.observer().is_enabled());
+        let (limits, observed) = (self.handle.call_limits(), host.observer().is_enabled());
         self.phase = Phase::Active;
         if (traced || observed) && self.trace_id == TraceId::NONE {
             self.trace_id = host.trace_id();

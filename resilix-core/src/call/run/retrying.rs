@@ -21,7 +21,9 @@ impl<H: Handle> Run<H> {
             ErrorKind::Failed if timed_out => ErrorKind::AttemptTimeout,
             end => end,
         };
-        let Some(retry) = self.host().retry().filter(|retry| self.allows(retry)) else { return Err(end) };
+        let Some(retry) = self.handle.call_retry().filter(|retry| self.allows(retry)) else {
+            return Err(end);
+        };
 
         let delay = self.next_delay(&retry, self.outcome.hint, now);
         if !self.sleep(delay, now.read(self.host())) {
@@ -69,7 +71,7 @@ impl<H: Handle> Run<H> {
 
     /// How long a call that retries forever sleeps on a refusal that others would fail on.
     pub(super) fn wait_out(&mut self, refused_for: Span, now: &mut Now) -> Option<Span> {
-        let retry = self.host().retry().filter(|retry| retry.attempts.is_none())?;
+        let retry = self.handle.call_retry().filter(|retry| retry.attempts.is_none())?;
         Some(self.next_delay(&retry, refused_for, now))
     }
 

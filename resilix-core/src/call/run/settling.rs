@@ -53,6 +53,8 @@ impl<H: Handle> Run<H> {
     #[inline]
     pub(crate) fn settle(&mut self, lane: Lane<H>, settlement: &Settlement, now: &mut Now) {
         self.note(settlement.outcome);
+        // A stable connection was reported when it became so.
+        let reported = lane.permit.is_none() && lane.sent_at == Instant::NEVER;
         if settlement.verdict() == Verdict::Abandoned && self.inbound {
             let mut settlement = *settlement;
             settlement.outcome.excused = true;
@@ -60,7 +62,7 @@ impl<H: Handle> Run<H> {
         } else {
             self.release(lane, settlement, now);
         }
-        if self.host().observer().is_enabled() {
+        if self.host().observer().is_enabled() && !reported {
             let latency = settlement.latency(&mut self.env(now));
             self.emit(EventKind::Settled { verdict: settlement.verdict(), latency });
         }
@@ -109,7 +111,7 @@ impl<H: Handle> Run<H> {
 
     /// A timeout only if the upstream had a fair chance: at least half of a limit of our own.
     pub(crate) fn verdict_at_limit(&self, lane: &Lane<H>) -> Verdict {
-        let limits = self.host().limits();
+        let limits = self.handle.call_limits();
         let ours = limits.attempt_timeout.min(limits.timeout);
         let fair = lane.limit < self.deadline
             || (!self.deadline_is_callers && lane.limit.since(lane.sent_at).0 >= ours.0 / 2);

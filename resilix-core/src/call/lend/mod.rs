@@ -1,14 +1,17 @@
-//! Lending `&mut` state to one attempt after another, and to the recovery step between them.
+//! Lending `&mut` state to one attempt after another, and to the step that runs beside each:
+//! a recovery, or the use of a connection.
 //!
 //! This is what an `async` block does, written out: the block's future would have no name, and
 //! `IntoFuture` needs one. Safe code cannot keep both a `&mut S` and a future that borrows it
 //! without a heap, hence the `unsafe`. It rests on two rules:
 //!
 //! 1. A borrower is always dropped, in its pinned slot, before the next loan is made.
-//! 2. The closures are checked against *every* lifetime (the `AsyncFnMut` bounds on the two
+//! 2. The closures are checked against *every* lifetime (the `AsyncFnMut` bounds on the
 //!    constructors), so neither they nor their results can keep a loan beyond their future.
 
 #![allow(unsafe_code, reason = "see the module's documentation")]
+
+mod session;
 
 use core::cell::UnsafeCell;
 use core::marker::{PhantomData, PhantomPinned};
@@ -17,6 +20,7 @@ use core::ptr::NonNull;
 use core::task::{Context, Poll};
 
 use pin_project::pin_project;
+pub use session::Session;
 
 use super::Attempt;
 use super::operation::{Declare, Operation, Recover, Side, poll_slot};
@@ -65,7 +69,7 @@ pub struct Lent<'s, S: ?Sized, F, Fut, R = ()> {
     #[pin]
     running: Option<Fut>,
     #[pin]
-    recovery: R,
+    beside: R,
     op: F,
     state: Loan<'s, S>,
 }
@@ -75,7 +79,7 @@ impl<'s, S: ?Sized, F, Fut> Lent<'s, S, F, Fut> {
     where
         F: AsyncFnMut(&mut S, Attempt) -> Result<T, E>,
     {
-        Self { running: None, recovery: (), op, state: Loan(NonNull::from(state), PhantomData) }
+        Self { running: None, beside: (), op, state: Loan(NonNull::from(state), PhantomData) }
     }
 
     pub(super) fn recovering<G, GFut, T, E>(
@@ -87,20 +91,33 @@ impl<'s, S: ?Sized, F, Fut> Lent<'s, S, F, Fut> {
         G: AsyncFnMut(&mut S, &Setback<T, E>) -> Result<(), E>,
     {
         let setback = Aliased { value: UnsafeCell::new(None), _pinned: PhantomPinned };
-        let recovery = Recovery { running: None, setback, step, limit };
-        Lent { running: None, recovery, op: self.op, state: self.state }
+        let beside = Recovery { running: None, setback, step, limit };
+        Lent { running: None, beside, op: self.op, state: self.state }
     }
 }
 
 impl<'s, S: ?Sized, F, Fut, R: Borrower> Lent<'s, S, F, Fut, R> {
-    /// Ends any loan, and makes a new one. Its borrower must go in one of this struct's slots.
-    fn lend(self: Pin<&mut Self>) -> &'s mut S {
+    fn end_loan(self: Pin<&mut Self>) {
         let mut this = self.project();
         this.running.set(None);
-        this.recovery.stop();
+        this.beside.stop();
+    }
+
+    /// Ends any loan, and makes a new one. Its borrower must go in one of this struct's slots.
+    fn lend(mut self: Pin<&mut Self>) -> &'s mut S {
+        self.as_mut().end_loan();
         // SAFETY: the state is ours for `'s`, and by the module's rules every earlier loan ended
         // with the futures dropped just above.
-        unsafe { this.state.0.as_mut() }
+        unsafe { self.project().state.0.as_mut() }
+    }
+
+    fn start_attempt(mut self: Pin<&mut Self>, attempt: Attempt)
+    where
+        F: FnMut(&'s mut S, Attempt) -> Fut,
+    {
+        let state = self.as_mut().lend();
+        let mut this = self.project();
+        this.running.set(Some((this.op)(state, attempt)));
     }
 }
 
@@ -118,10 +135,8 @@ macro_rules! attempts_borrow_the_state {
         type Value = T;
         type Error = E;
 
-        fn start(mut self: Pin<&mut Self>, _: Side, attempt: Attempt) {
-            let state = self.as_mut().lend();
-            let mut this = self.project();
-            this.running.set(Some((this.op)(state, attempt)));
+        fn start(self: Pin<&mut Self>, _: Side, attempt: Attempt) {
+            self.start_attempt(attempt);
         }
 
         fn poll(self: Pin<&mut Self>, _: Side, cx: &mut Context<'_>) -> Poll<Result<T, E>> {
@@ -129,7 +144,7 @@ macro_rules! attempts_borrow_the_state {
         }
 
         fn stop(self: Pin<&mut Self>, _: Side) {
-            self.project().running.set(None);
+            self.end_loan();
         }
     };
 }
@@ -200,7 +215,7 @@ where
 {
     fn begin(mut self: Pin<&mut Self>, setback: Setback<T, E>) -> Span {
         let state = self.as_mut().lend();
-        let mut recovery = self.project().recovery.project();
+        let mut recovery = self.project().beside.project();
         // SAFETY: `lend` dropped the only future that borrows the cell. The cell is pinned, and is
         // next touched after the new future is dropped: here, in `end`, or in field order.
         let setback = unsafe { &mut *recovery.setback.value.get() }.insert(setback);
@@ -209,11 +224,11 @@ where
     }
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), E>> {
-        poll_slot(self.project().recovery.project().running, cx)
+        poll_slot(self.project().beside.project().running, cx)
     }
 
     fn end(self: Pin<&mut Self>) -> Option<Setback<T, E>> {
-        let mut recovery = self.project().recovery.project();
+        let mut recovery = self.project().beside.project();
         recovery.running.set(None);
         // SAFETY: the only future that borrows the cell was dropped just above.
         unsafe { &mut *recovery.setback.value.get() }.take()
