@@ -21,6 +21,8 @@ pub mod policy;
 pub mod random;
 pub mod retry;
 mod slots;
+#[cfg(feature = "snapshot")]
+pub mod snapshot;
 mod sync;
 pub mod time;
 mod verdict;
@@ -35,4 +37,6 @@ pub use policy::{
     AdaptiveLimit, Breaker, Bulkhead, Policy, Priority, Pushback, RateLimit, Tenant, Throttler,
 };
 pub use retry::{Backoff, Budget, Hedge, Jitter, Retry};
+#[cfg(feature = "snapshot")]
+pub use snapshot::SnapshotError;
 pub use verdict::{Classify, Outcome, Verdict, by_error};

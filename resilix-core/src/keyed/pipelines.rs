@@ -24,7 +24,7 @@ impl<R: Runtime, P: Policy, O: Observer> Member<R> for SharedPipeline<R, P, O> {
         }
         // Shows this thread what was spent through the clones that have been dropped.
         core::sync::atomic::fence(core::sync::atomic::Ordering::Acquire);
-        if self.0.gate().is_some_and(|gate| gate.is_draining()) {
+        if self.is_draining() {
             return Standing::Restricted;
         }
         Standing::of_policy(self.0.policy(), now)

@@ -28,6 +28,23 @@ impl<H: Handle> Pipeline<H> {
         }
     }
 
+    /// Forgets what the policies, the budget and the hedge's estimator have learned, and ends a
+    /// forced state of the breaker. Calls in flight keep their permits.
+    pub fn reset(&self) {
+        let host = self.0.host();
+        host.policy().reset();
+        host.budget().reset();
+        host.hedge().reset();
+        self.wake_queue();
+    }
+
+    /// Has the first call in the queue ask again, after a change that may have made room.
+    pub(crate) fn wake_queue(&self) {
+        if let Some(waiters) = self.0.host().waiters() {
+            waiters.wake_head(None);
+        }
+    }
+
     /// Refuses new calls with [`Draining`](crate::ErrorKind::Draining) from now on, and waits up to
     /// `limit` for those that have begun: in an attempt, a queue or a backoff, or holding a permit.
     /// The future gives whether they all ended.

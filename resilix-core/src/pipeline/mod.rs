@@ -3,6 +3,7 @@
 mod control;
 mod fixed;
 mod gate;
+mod health;
 mod host;
 #[cfg(feature = "std")]
 mod shared;
@@ -10,6 +11,8 @@ mod shared;
 #[doc(hidden)]
 pub use fixed::parts as fixed_parts;
 pub use fixed::{Fixed, Plan, StaticPipeline};
+#[cfg(feature = "std")]
+pub use health::Health;
 pub use host::{Handle, Host};
 pub(crate) use host::{Limits, PermitOf, RuntimeOf, TimerOf};
 #[cfg(feature = "std")]

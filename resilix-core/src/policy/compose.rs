@@ -53,14 +53,14 @@ impl<P: Policy> Policy for Option<P> {
 }
 
 macro_rules! pointer {
-    ($pointer:ty) => {
+    ($pointer:ty, $refusal:expr) => {
         impl<P: Policy> Policy for $pointer {
             type Permit = P::Permit;
             type Snapshot = P::Snapshot;
 
             #[inline]
             fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<P::Permit, Refusal> {
-                P::admit(self, request, env).map_err(Refusal::of_shared_policy)
+                P::admit(self, request, env).map_err($refusal)
             }
 
             #[inline]
@@ -92,9 +92,11 @@ macro_rules! pointer {
     };
 }
 
-pointer!(&P);
+pointer!(&P, Refusal::of_shared_policy);
 #[cfg(feature = "std")]
-pointer!(std::sync::Arc<P>);
+pointer!(std::sync::Arc<P>, Refusal::of_shared_policy);
+#[cfg(feature = "std")]
+pointer!(std::boxed::Box<P>, core::convert::identity);
 
 /// Settles the named permits, last first.
 macro_rules! settle_in_reverse {

@@ -2,5 +2,5 @@
 
 mod borrowing;
 mod contract;
-mod keyed;
+mod operating;
 mod serving;

@@ -1,6 +1,7 @@
 //! A pipeline on the heap, which has room for every policy and can be retuned while it runs.
 
 mod builder;
+mod on_demand;
 mod policies;
 mod settings;
 mod switch;
@@ -100,8 +101,7 @@ impl<R: Runtime, P: Policy, O: Observer> SharedPipeline<R, P, O> {
             **current = settings;
             Ok(())
         })?;
-        // A limit may have been raised.
-        shared.waiters.wake_head(None);
+        self.wake_queue();
         Ok(())
     }
 
@@ -123,7 +123,7 @@ impl<R: Runtime, P: Policy, O: Observer> SharedPipeline<R, P, O> {
             Some(Forced::Closed) => breaker.force_closed(env),
             None => breaker.release(env),
         }
-        self.0.waiters.wake_head(None);
+        self.wake_queue();
         Ok(())
     }
 

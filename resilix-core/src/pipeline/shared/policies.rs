@@ -3,23 +3,25 @@
 use std::boxed::Box;
 
 use super::Settings;
+use super::on_demand::FairnessOnDemand;
 use super::switch::Switch;
 use crate::config::{Live, Tunable};
 use crate::policy::{
-    BreakerPolicy, BulkheadPolicy, FairnessPolicy, LimiterPolicy, MAX_QUOTAS, Policy, PushbackPolicy, Quota,
-    RateLimitPolicy, ThrottlerPolicy,
+    BreakerPolicy, BulkheadPolicy, LimiterPolicy, MAX_QUOTAS, Policy, PushbackPolicy, Quota, RateLimitPolicy,
+    ThrottlerPolicy,
 };
 use crate::time::Instant;
 use crate::{AdaptiveLimit, Breaker, Bulkhead, Pushback, RateLimit, Throttler};
 
 type Rate = RateLimitPolicy<Live<RateLimit>>;
-type NamedQuota = Quota<Box<str>, Rate>;
+/// Boxed, because few pipelines have one.
+type NamedQuota = Quota<Box<str>, Box<Rate>>;
 
 /// Whether the upstream should be called at all.
 type Health = (Switch<PushbackPolicy<Live<Pushback>>>, Switch<BreakerPolicy<Live<Breaker>>>);
 /// How much of the load it can take.
 type Load =
-    (FairnessPolicy, Switch<ThrottlerPolicy<Live<Throttler>>>, Switch<LimiterPolicy<Live<AdaptiveLimit>>>);
+    (FairnessOnDemand, Switch<ThrottlerPolicy<Live<Throttler>>>, Switch<LimiterPolicy<Live<AdaptiveLimit>>>);
 /// The limits that the user set.
 type Caps = (Switch<BulkheadPolicy<Live<Bulkhead>>>, Switch<Rate>);
 type Quotas = Option<(NamedQuota, Option<NamedQuota>, Option<NamedQuota>)>;
@@ -32,13 +34,17 @@ impl<P: Policy> Policies<P> {
     pub(super) fn new(settings: &Settings, own: P) -> Self {
         let mut quotas = settings.quotas.iter().enumerate();
         let [first, second, third] = [(); MAX_QUOTAS].map(|()| {
-            quotas
-                .next()
-                .map(|(index, (name, &limit))| Quota::new(name.as_str().into(), index, Rate::live(limit)))
+            quotas.next().map(|(index, (name, &limit))| {
+                Quota::new(name.as_str().into(), index, Box::new(Rate::live(limit)))
+            })
         });
         Self((
             (Switch::new(settings.pushback), Switch::new(settings.breaker)),
-            (FairnessPolicy::new(), Switch::new(settings.throttler), Switch::new(settings.adaptive_limit)),
+            (
+                FairnessOnDemand::default(),
+                Switch::new(settings.throttler),
+                Switch::new(settings.adaptive_limit),
+            ),
             (Switch::new(settings.bulkhead), Switch::new(settings.rate_limit)),
             first.map(|first| (first, second, third)),
             own,

@@ -79,3 +79,12 @@ impl<P: Policy> Policy for Switch<P> {
         self.get().is_timed()
     }
 }
+
+#[cfg(feature = "snapshot")]
+impl<P: crate::snapshot::Persist> crate::snapshot::Persist for Switch<P> {
+    const MAX_BYTES: usize = P::MAX_BYTES;
+
+    fn records(&self, records: &mut impl crate::snapshot::Records) -> Result<(), crate::SnapshotError> {
+        self.get().records(records)
+    }
+}

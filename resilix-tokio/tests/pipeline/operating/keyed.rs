@@ -8,13 +8,11 @@ use resilix_tokio::keyed::TokenBucket;
 use resilix_tokio::pipeline::{Builder, Forced};
 use resilix_tokio::policy::{BreakerState, BulkheadPolicy, Request};
 use resilix_tokio::{
-    Breaker, Bulkhead, ErrorKind, Event, EventKind, Keyed, Outcome, Pipeline, Pushback, RateLimit, Tokio,
-    Verdict,
+    Bulkhead, ErrorKind, Event, EventKind, Keyed, Outcome, Pipeline, Pushback, RateLimit, Tokio, Verdict,
 };
 use tokio::time::advance;
 
-const SECOND: Duration = Duration::from_secs(1);
-const MINUTE: Duration = Duration::from_secs(60);
+use super::{MINUTE, SECOND, attempt, touchy};
 
 fn keyed(capacity: usize, template: Builder<Tokio>) -> Keyed<u32> {
     Keyed::builder().capacity(capacity).template(template.build().unwrap()).unwrap()
@@ -24,16 +22,8 @@ fn buckets(capacity: usize, limit: RateLimit) -> Keyed<u32, TokenBucket> {
     Keyed::builder().capacity(capacity).token_bucket(limit).unwrap()
 }
 
-fn touchy() -> Builder<Tokio> {
-    Pipeline::builder().breaker(Breaker::new().consecutive_failures(1).open_for(MINUTE))
-}
-
-fn attempt(keyed: &Keyed<u32>, key: u32, outcome: impl Into<Outcome>) -> Result<(), ErrorKind> {
-    keyed.get(&key).permit().now().map(|permit| permit.settle(outcome)).map_err(|error| error.kind())
-}
-
 fn succeed(keyed: &Keyed<u32>, key: u32) -> Result<(), ErrorKind> {
-    attempt(keyed, key, Verdict::Success)
+    attempt(&keyed.get(&key), Verdict::Success)
 }
 
 fn flood(keyed: &Keyed<u32>) {
@@ -130,7 +120,7 @@ async fn idleness_does_not_evict_a_spent_quota_or_a_forced_breaker() {
 #[tokio::test(start_paused = true)]
 async fn a_half_open_breaker_outlasts_a_flood_but_not_its_idle_time() {
     let keyed = keyed(2, touchy());
-    attempt(&keyed, 1, Verdict::Transient).unwrap();
+    attempt(&keyed.get(&1), Verdict::Transient).unwrap();
     advance(2 * MINUTE).await;
     flood(&keyed);
     assert_eq!(keyed.get(&1).breaker_state(), Some(BreakerState::HalfOpen));
@@ -151,7 +141,7 @@ async fn a_key_in_use_outlasts_keys_that_come_once() {
 #[tokio::test(start_paused = true)]
 async fn many_open_breakers_do_not_hide_the_one_key_that_can_be_evicted() {
     let keyed = keyed(100, touchy());
-    (0..99).for_each(|key| attempt(&keyed, key, Verdict::Transient).unwrap());
+    (0..99).for_each(|key| attempt(&keyed.get(&key), Verdict::Transient).unwrap());
     flood(&keyed);
     for key in 200..300 {
         succeed(&keyed, key).unwrap();
@@ -185,7 +175,7 @@ async fn a_key_that_spent_the_overflows_quota_does_not_also_get_a_fresh_one() {
 async fn a_key_that_opened_the_overflows_breaker_takes_it_along() {
     let keyed = keyed(1, touchy());
     let occupant = keyed.get(&1);
-    attempt(&keyed, 2, Verdict::Transient).unwrap();
+    attempt(&keyed.get(&2), Verdict::Transient).unwrap();
     drop(occupant);
     assert_eq!(succeed(&keyed, 2), Err(ErrorKind::CircuitOpen));
     assert!(keyed.contains(&2));
