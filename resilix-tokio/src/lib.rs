@@ -24,9 +24,13 @@
 //! The methods are documented on [`pipeline::Pipeline`], [`pipeline::Builder`] and [`call::Call`].
 //! A call that has to wait needs a tokio runtime with its timer enabled.
 
+#[cfg(feature = "fast-clock")]
+mod fast;
 mod runtime;
 mod timer;
 
+#[cfg(feature = "fast-clock")]
+pub use fast::{FastPipeline, FastTokio};
 pub use resilix_core::*;
 pub use runtime::Tokio;
 pub use timer::TokioTimer;

@@ -1,6 +1,7 @@
 use resilix_core::time::{Clock, Deadline, Instant, Runtime};
 
 use crate::TokioTimer;
+use crate::timer::Scale;
 
 /// tokio's clock and timers. It follows `tokio::time::pause`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,11 +14,19 @@ impl Clock for Tokio {
     }
 }
 
+impl Scale for Tokio {
+    const ID: u8 = 0;
+
+    fn to_tokio(deadline: Instant) -> tokio::time::Instant {
+        deadline.to_std().into()
+    }
+}
+
 impl Runtime for Tokio {
-    type Timer = TokioTimer;
+    type Timer = TokioTimer<Self>;
 
     #[inline]
-    fn timer(&self) -> TokioTimer {
+    fn timer(&self) -> Self::Timer {
         TokioTimer::default()
     }
 }

@@ -5,6 +5,7 @@
 //! sleep that is set for earlier than its present call needs wakes that call once, which sets it again.
 
 use std::cell::RefCell;
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
@@ -18,18 +19,26 @@ use tokio::time::Sleep;
 /// The most alarms that a thread keeps, at about 250 bytes each.
 const SPARES: usize = 4096;
 
-/// The timer of [`Tokio`](crate::Tokio).
-#[derive(Debug, Default)]
-pub struct TokioTimer(Option<Box<Alarm>>);
+/// A clock whose readings tokio's timers can be set by.
+pub trait Scale {
+    /// Differs between clocks, whose readings cannot be compared.
+    const ID: u8;
 
-impl Timer for TokioTimer {
+    fn to_tokio(deadline: Instant) -> tokio::time::Instant;
+}
+
+/// A timer on tokio, for readings of the clock `C`.
+#[derive(Debug, Default)]
+pub struct TokioTimer<C>(Option<Box<Alarm>>, PhantomData<fn() -> C>);
+
+impl<C: Scale> Timer for TokioTimer<C> {
     #[inline]
     fn poll_until(mut self: Pin<&mut Self>, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
-        self.0.get_or_insert_with(Alarm::borrow).poll_until(cx.waker(), deadline)
+        self.0.get_or_insert_with(Alarm::borrow).poll_until::<C>(cx.waker(), deadline)
     }
 }
 
-impl Drop for TokioTimer {
+impl<C> Drop for TokioTimer<C> {
     #[inline]
     fn drop(&mut self) {
         if let Some(alarm) = self.0.take() {
@@ -63,6 +72,7 @@ struct Alarm {
     sleep: Pin<Box<Sleep>>,
     /// When the sleep will wake the relay, or `NEVER` if it is not set.
     set_for: Instant,
+    scale: u8,
     relay: Arc<Relay>,
 }
 
@@ -79,6 +89,7 @@ impl Alarm {
             runtime: Handle::current().id(),
             sleep,
             set_for: Instant::NEVER,
+            scale: 0,
             relay: Arc::default(),
         })
     }
@@ -90,19 +101,22 @@ impl Alarm {
         let _ = POOL.try_with(|pool| pool.borrow_mut().put(self));
     }
 
-    fn poll_until(&mut self, task: &Waker, deadline: Instant) -> Poll<()> {
+    fn poll_until<C: Scale>(&mut self, task: &Waker, deadline: Instant) -> Poll<()> {
         let mut waker = Some(task.clone());
         let rang = {
             let mut listener = self.relay.0.lock();
             std::mem::swap(&mut listener.task, &mut waker);
             std::mem::take(&mut listener.rang)
         };
-        if rang || deadline < self.set_for { self.set(rang, deadline) } else { Poll::Pending }
+        if !rang && self.set_for <= deadline && self.scale == C::ID {
+            return Poll::Pending;
+        }
+        self.scale = C::ID;
+        self.set(rang, deadline, C::to_tokio(deadline))
     }
 
     #[cold]
-    fn set(&mut self, rang: bool, deadline: Instant) -> Poll<()> {
-        let at = deadline.to_std().into();
+    fn set(&mut self, rang: bool, deadline: Instant, at: tokio::time::Instant) -> Poll<()> {
         if rang && tokio::time::Instant::now() >= at {
             self.set_for = Instant::NEVER;
             return Poll::Ready(());

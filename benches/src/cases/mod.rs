@@ -1,0 +1,15 @@
+//! The cases. In each, every contender does the same job, with the same clock and features.
+
+#[cfg(feature = "pipeline")]
+mod pipeline;
+#[cfg(feature = "pipeline")]
+mod policies;
+
+use crate::suite::Suite;
+
+pub fn run(suite: &mut Suite) {
+    #[cfg(feature = "pipeline")]
+    pipeline::run(suite);
+    #[cfg(feature = "pipeline")]
+    policies::run(suite);
+}
