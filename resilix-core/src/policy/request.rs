@@ -38,7 +38,7 @@ pub struct Request {
     pub(crate) slots_if_equal: u32,
     /// It is a breaker's probe, which should not be shed at random.
     pub probe: bool,
-    /// It has waited its turn in the queue, where tenants are already in order.
+    /// It is asking again from the head of the queue, where tenants are already in order.
     pub queued: bool,
 }
 

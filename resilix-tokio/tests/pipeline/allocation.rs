@@ -19,7 +19,9 @@ fn no_call_allocates_once_the_pipeline_is_warm() {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(every_path(&pipeline));
-    let allocated = allocation_counter::measure(|| runtime.block_on(every_path(&pipeline)));
+    // Pinned here, because tokio boxes a large future that it is given by value.
+    let again = std::pin::pin!(every_path(&pipeline));
+    let allocated = allocation_counter::measure(|| runtime.block_on(again));
     assert_eq!(allocated.count_total, 0);
 }
 

@@ -91,7 +91,9 @@ async fn a_panic_in_the_users_code_leaks_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn an_observer_that_panics_at_any_event_leaks_nothing() {
-    for panic_at in 0..12 {
+    let log = Log::default();
+    everything(log.clone()).call(hang).idempotent().hedge().await.unwrap_err();
+    for panic_at in 0..log.kinds().len() {
         let seen = std::cell::Cell::new(0);
         let pipeline = everything(|_: &Event<'_>| assert_ne!(seen.replace(seen.get() + 1), panic_at));
         let call = pipeline.call(hang).idempotent().hedge().into_future();

@@ -92,7 +92,9 @@ impl<S: Source<Throttler>> Policy for ThrottlerPolicy<S> {
     #[inline]
     fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<ThrottlerPermit, Refusal> {
         let rank = Rank::of(request);
-        if self.shedding.load(Ordering::Relaxed) && !request.probe && self.sheds(rank, env) {
+        // A call in the queue had its draw when it arrived.
+        let exempt = request.probe || request.queued;
+        if self.shedding.load(Ordering::Relaxed) && !exempt && self.sheds(rank, env) {
             return Err(Refusal::new(ErrorKind::Throttled, Wait::No));
         }
         Ok(ThrottlerPermit { rank, probe: request.probe })
