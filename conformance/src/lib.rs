@@ -7,4 +7,6 @@ pub mod incidents;
 pub mod laws;
 mod panics;
 mod percentile;
+pub mod scenarios;
+pub mod sim;
 mod workers;

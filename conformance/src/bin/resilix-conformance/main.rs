@@ -2,6 +2,7 @@
 
 mod incidents;
 mod progress;
+mod simulate;
 
 use std::error::Error;
 use std::io;
@@ -14,6 +15,7 @@ use clap::Parser;
 #[command(version)]
 enum Command {
     Incidents(incidents::Arguments),
+    Simulate(simulate::Arguments),
 }
 
 type Failure = Box<dyn Error>;
@@ -21,6 +23,7 @@ type Failure = Box<dyn Error>;
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Incidents(arguments) => incidents::run(&arguments),
+        Command::Simulate(arguments) => simulate::run(&arguments),
     };
     match result {
         // A reader such as `head` has seen all that it wants.
