@@ -12,7 +12,7 @@ use super::future::drive;
 use super::operation::{Declare, Operation, Side};
 use super::permit::Nothing;
 use crate::pipeline::{Handle, Host};
-use crate::time::{Clock, Instant};
+use crate::time::{Clock, Instant, Runtime};
 
 /// An operation that blocks its thread.
 #[derive(Debug)]
@@ -73,7 +73,7 @@ impl Wake for Unpark {
     }
 }
 
-fn unparker() -> Waker {
+pub(crate) fn unparker() -> Waker {
     Arc::new(Unpark(thread::current())).into()
 }
 
@@ -103,7 +103,7 @@ fn park_until_done<W: Advance>(mut flow: Pin<&mut W>, waker: &Waker) -> W::Outpu
         }
         let clock = flow.as_mut().run().handle.host().runtime();
         match wake_at {
-            Some(until) => thread::park_timeout(until - clock.now()),
+            Some(until) => clock.park_until(until, waker),
             None => thread::park(),
         }
         passed = clock.now();

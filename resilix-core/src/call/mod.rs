@@ -26,6 +26,8 @@ mod shape;
 mod stream;
 
 pub use attempt::Attempt;
+#[cfg(feature = "std")]
+pub(crate) use blocking::unparker;
 pub use builder::Call;
 pub use future::CallFuture;
 pub use lend::Setback;

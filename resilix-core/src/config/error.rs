@@ -1,6 +1,7 @@
 use core::fmt;
 use core::time::Duration;
 
+use super::quota_name::QuotaName;
 use crate::time::{MAX_DURATION, Span};
 
 /// `?` for a `const fn`.
@@ -18,6 +19,8 @@ pub(crate) use check;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct ConfigError {
     field: &'static str,
+    /// Set if the field is not the rate limit's, as it reads, but this quota's.
+    quota: Option<QuotaName>,
     problem: Problem,
 }
 
@@ -39,12 +42,19 @@ enum Value {
 impl ConfigError {
     /// An error for `field`, where `problem` completes the sentence, as in "must be even".
     pub const fn new(field: &'static str, problem: &'static str) -> Self {
-        Self { field, problem: Problem::Invalid(problem) }
+        Self { field, quota: None, problem: Problem::Invalid(problem) }
     }
 
-    /// The setting at fault, such as `breaker.open_for`.
+    /// The setting at fault, such as `breaker.open_for`. For any of a quota's it is `quotas`, and
+    /// the message has the quota's name.
     pub const fn field(&self) -> &'static str {
-        self.field
+        if self.quota.is_some() { "quotas" } else { self.field }
+    }
+
+    /// Makes a rate limit's error that of the quota called `name`.
+    #[cfg(feature = "std")]
+    pub(crate) fn of_quota(self, name: &str) -> Self {
+        Self { quota: Some(QuotaName::new(name)), ..self }
     }
 
     /// Checks that a count is from `min` to `max`.
@@ -53,7 +63,7 @@ impl ConfigError {
             return Ok(());
         }
         let (value, min, max) = (Value::Count(value), Value::Count(min), Value::Count(max));
-        Err(Self { field, problem: Problem::Range { value, min, max } })
+        Err(Self { field, quota: None, problem: Problem::Range { value, min, max } })
     }
 
     /// Checks that a duration is above zero and at most 365 days, or is not set.
@@ -75,7 +85,7 @@ impl ConfigError {
             return Ok(());
         }
         let (value, min, max) = (Value::Time(value), Value::Time(min), Value::Time(max));
-        Err(Self { field, problem: Problem::Range { value, min, max } })
+        Err(Self { field, quota: None, problem: Problem::Range { value, min, max } })
     }
 
     /// Checks that one count does not exceed another setting.
@@ -87,7 +97,7 @@ impl ConfigError {
             return Ok(());
         }
         let (value, bound) = (Value::Count(value), Value::Count(bound));
-        Err(Self { field, problem: Problem::Exceeds { value, other, bound } })
+        Err(Self { field, quota: None, problem: Problem::Exceeds { value, other, bound } })
     }
 
     /// Checks that one duration, if it is set, does not exceed another setting.
@@ -99,7 +109,7 @@ impl ConfigError {
             return Ok(());
         }
         let (value, bound) = (Value::Time(value), Value::Time(bound));
-        Err(Self { field, problem: Problem::Exceeds { value, other, bound } })
+        Err(Self { field, quota: None, problem: Problem::Exceeds { value, other, bound } })
     }
 }
 
@@ -146,7 +156,11 @@ impl Value {
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let field = self.field;
+        let mut field = self.field;
+        if let Some(quota) = self.quota {
+            write!(f, "quotas.{quota}.")?;
+            field = field.trim_start_matches("rate_limit.");
+        }
         match self.problem {
             Problem::Range { value, min, max } => {
                 write!(f, "{field} is {value}, but must be from {min} to {max}")

@@ -3,6 +3,7 @@
 mod error;
 #[cfg(feature = "std")]
 mod live;
+mod quota_name;
 
 pub use error::ConfigError;
 pub(crate) use error::check;

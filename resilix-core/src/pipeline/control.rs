@@ -1,12 +1,13 @@
 //! Looking into a running pipeline, and shutting it down.
 
 use core::future::poll_fn;
+use core::ops::ControlFlow;
 use core::pin::pin;
 use core::time::Duration;
 
 use super::{Handle, Host, Pipeline};
 use crate::policy::{Policy, PolicyMetrics};
-use crate::time::{Clock, Runtime, Span, Timer};
+use crate::time::{Clock, Instant, Runtime, Span, Timer};
 
 /// How often a drain counts. Being told would cost every call a shared write.
 const DRAIN_RECHECK: Span = Span::millis(5);
@@ -53,24 +54,52 @@ impl<H: Handle> Pipeline<H> {
     /// Dropping the future stops the wait. The pipeline still refuses calls until
     /// [`resume`](Self::resume).
     pub fn drain(&self, limit: Duration) -> impl Future<Output = bool> {
+        let deadline = self.begin_drain(limit);
+        async move {
+            let mut timer = pin!(self.0.host().runtime().timer());
+            let mut passed = Instant::ZERO;
+            loop {
+                match self.check_drain(passed, deadline) {
+                    ControlFlow::Break(drained) => return drained,
+                    ControlFlow::Continue(again_at) => passed = again_at,
+                }
+                poll_fn(|cx| timer.as_mut().poll_until(cx, passed)).await;
+            }
+        }
+    }
+
+    /// As [`drain`](Self::drain), parking this thread. It needs no async runtime.
+    #[cfg(feature = "std")]
+    pub fn drain_blocking(&self, limit: Duration) -> bool {
+        let (deadline, unparker) = (self.begin_drain(limit), crate::call::unparker());
+        loop {
+            match self.check_drain(Instant::ZERO, deadline) {
+                ControlFlow::Break(drained) => return drained,
+                ControlFlow::Continue(again_at) => self.0.host().runtime().park_until(again_at, &unparker),
+            }
+        }
+    }
+
+    /// Closes the gate, and returns when the wait must end.
+    fn begin_drain(&self, limit: Duration) -> Instant {
         const { assert!(<H::Host>::DRAINS, "to drain a static pipeline, add `.drainable()` to its plan") };
         let host = self.0.host();
         if let Some(gate) = host.gate() {
             gate.set_draining(true);
         }
-        async move {
-            let mut now = host.runtime().now();
-            let deadline = now + limit;
-            let mut timer = pin!(host.runtime().timer());
-            // In this order, since a call enters the gate before it gives its permit back.
-            while host.counted_attempts() > 0 || host.gate().is_some_and(|gate| gate.calls() > 0) {
-                if now >= deadline {
-                    return false;
-                }
-                now = now.max(host.runtime().now()).plus(DRAIN_RECHECK).min(deadline);
-                poll_fn(|cx| timer.as_mut().poll_until(cx, now)).await;
-            }
-            true
+        host.runtime().now() + limit
+    }
+
+    /// Whether every call ended, or when to look again. The timer says that `passed` has passed.
+    fn check_drain(&self, passed: Instant, deadline: Instant) -> ControlFlow<bool, Instant> {
+        let host = self.0.host();
+        // In this order, since a call enters the gate before it gives its permit back.
+        if host.counted_attempts() == 0 && host.gate().is_none_or(|gate| gate.calls() == 0) {
+            return ControlFlow::Break(true);
+        }
+        match host.runtime().now().max(passed) {
+            now if now < deadline => ControlFlow::Continue(now.plus(DRAIN_RECHECK).min(deadline)),
+            _ => ControlFlow::Break(false),
         }
     }
 

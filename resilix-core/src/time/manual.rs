@@ -76,6 +76,14 @@ impl Runtime for &ManualClock {
     fn timer(&self) -> Self::Timer {
         ManualTimer::new(self)
     }
+
+    #[cfg(feature = "std")]
+    fn park_until(&self, deadline: Instant, unparker: &Waker) {
+        let mut timer = self.timer();
+        if Pin::new(&mut timer).poll_until(&mut Context::from_waker(unparker), deadline).is_pending() {
+            std::thread::park();
+        }
+    }
 }
 
 /// The timer of a [`ManualClock`].

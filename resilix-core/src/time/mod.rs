@@ -45,6 +45,13 @@ pub trait Runtime: Clock {
     fn seed(&self) -> Option<u64> {
         None
     }
+
+    /// Parks this thread for blocking code, until `deadline` or less long. A clock that does not
+    /// move with real time arranges instead to wake `unparker`, which unparks the thread.
+    #[cfg(feature = "std")]
+    fn park_until(&self, deadline: Instant, _unparker: &core::task::Waker) {
+        std::thread::park_timeout(deadline - self.now());
+    }
 }
 
 /// A caller's deadline on runtime `R`: a [`Duration`] from now, or one of the runtime's instants.

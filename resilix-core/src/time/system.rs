@@ -59,4 +59,8 @@ impl Runtime for Arc<super::ManualClock> {
     fn timer(&self) -> Self::Timer {
         super::ManualTimer::new(self.clone())
     }
+
+    fn park_until(&self, deadline: Instant, unparker: &std::task::Waker) {
+        self.as_ref().park_until(deadline, unparker);
+    }
 }

@@ -144,10 +144,7 @@ impl<R: Runtime, P: Policy, O: Observer> Builder<R, P, O> {
     /// # Errors
     /// Names the first setting that is zero, too large, or contradicts another.
     pub fn build(self) -> Result<SharedPipeline<R, P, O>, ConfigError> {
-        self.rest.settings.validate()?;
-        if self.rest.budget.is_some() && !self.rest.settings.rules().budgeted {
-            return Err(ConfigError::new("share_budget", "cannot be set with retry.without_budget"));
-        }
+        self.rest.settings.validate_for(self.rest.budget.is_none())?;
         Ok(self.assemble())
     }
 

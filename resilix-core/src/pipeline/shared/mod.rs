@@ -5,6 +5,8 @@ mod on_demand;
 mod policies;
 mod settings;
 mod switch;
+#[cfg(feature = "serde")]
+mod written;
 
 use std::boxed::Box;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -82,7 +84,7 @@ impl<R: Runtime, P: Policy, O: Observer> SharedPipeline<R, P, O> {
     /// # Errors
     /// A setting is invalid, or the names of the quotas differ. The old settings then stay in force.
     pub fn reconfigure(&self, settings: Settings) -> Result<(), ConfigError> {
-        settings.validate()?;
+        settings.validate_for(self.0.owns_budget)?;
         let shared = &*self.0;
         let now = shared.runtime.now();
         shared.settings.with(|current| {

@@ -3,6 +3,8 @@ use std::collections::BTreeMap;
 use std::string::String;
 
 use super::Rules;
+#[cfg(feature = "serde")]
+use super::written;
 use crate::config::ConfigError;
 use crate::pipeline::Limits;
 use crate::policy::MAX_QUOTAS;
@@ -16,32 +18,43 @@ use crate::{AdaptiveLimit, Breaker, Budget, Bulkhead, Hedge, Pushback, Queue, Ra
 #[non_exhaustive]
 pub struct Settings {
     /// The limit on a whole call.
-    #[cfg_attr(feature = "serde", serde(deserialize_with = "written_duration"))]
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::timeout"))]
     pub timeout: Option<Duration>,
     /// The limit on each attempt.
-    #[cfg_attr(feature = "serde", serde(deserialize_with = "written_duration"))]
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::attempt_timeout"))]
     pub attempt_timeout: Option<Duration>,
     /// Retries and their budget.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::retry"))]
     pub retry: Option<Retry>,
     /// When hedged calls send their second attempt.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::hedge"))]
     pub hedge: Hedge,
     /// Pausing when the upstream asks.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::pushback"))]
     pub pushback: Option<Pushback>,
     /// The circuit breaker.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::breaker"))]
     pub breaker: Option<Breaker>,
     /// The adaptive throttler.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::throttler"))]
     pub throttler: Option<Throttler>,
     /// The limit on attempts in flight that is learned.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::adaptive_limit"))]
     pub adaptive_limit: Option<AdaptiveLimit>,
     /// The fixed limit on attempts in flight.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::bulkhead"))]
     pub bulkhead: Option<Bulkhead>,
     /// The rate limit.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::rate_limit"))]
     pub rate_limit: Option<RateLimit>,
     /// Further rate limits, by name.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::quotas"))]
     pub quotas: BTreeMap<String, RateLimit>,
     /// Waiting for a limit.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::queue"))]
     pub queue: Option<Queue>,
     /// Admitting everything, and reporting what would have been refused.
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "written::dry_run"))]
     pub dry_run: bool,
 }
 
@@ -74,8 +87,18 @@ impl Settings {
         self.bulkhead.iter().try_for_each(Bulkhead::validate)?;
         self.rate_limit.iter().try_for_each(RateLimit::validate)?;
         ConfigError::count("quotas", self.quotas.len() as u64, 0, MAX_QUOTAS as u64)?;
-        self.quotas.values().try_for_each(RateLimit::validate)?;
+        for (name, limit) in &self.quotas {
+            limit.validate().map_err(|error| error.of_quota(name))?;
+        }
         self.queue.iter().try_for_each(Queue::validate)
+    }
+
+    /// As [`validate`](Self::validate), for a pipeline that may draw on another's budget.
+    pub(super) fn validate_for(&self, owns_budget: bool) -> Result<(), ConfigError> {
+        if !owns_budget && !self.rules().budgeted {
+            return Err(ConfigError::new("share_budget", "cannot be set with retry.without_budget"));
+        }
+        self.validate()
     }
 
     pub(super) fn rules(&self) -> Rules {
@@ -96,9 +119,4 @@ impl Settings {
     pub(super) fn budget(&self) -> Budget {
         self.retry.and_then(|retry| retry.budget).unwrap_or_default()
     }
-}
-
-#[cfg(feature = "serde")]
-fn written_duration<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    Ok(<Option<Span> as serde::Deserialize>::deserialize(deserializer)?.map(Span::duration))
 }

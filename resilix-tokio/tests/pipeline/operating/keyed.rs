@@ -263,6 +263,37 @@ fn threads_that_race_with_eviction_never_overspend_a_keys_quota() {
 }
 
 #[test]
+fn looking_up_a_borrowed_key_allocates_nothing() {
+    let hosts: Keyed<String> = Keyed::builder().template(Pipeline::standard()).unwrap();
+    let customers: Keyed<String, _> =
+        Keyed::builder().token_bucket(RateLimit::per_second(9).burst(9)).unwrap();
+    let look_up = || {
+        attempt(&hosts.get("example.com"), Verdict::Success).unwrap();
+        customers.check("acme", Request::new()).unwrap();
+        customers.admit("acme", Request::new()).unwrap().settle(Verdict::Success);
+    };
+    look_up();
+    assert_eq!(allocation_counter::measure(look_up).count_total, 0);
+}
+
+/// A release build takes ten million keys, which would take minutes without optimisation.
+#[test]
+fn distinct_keys_leave_memory_flat_at_the_cap() {
+    let keys = if cfg!(debug_assertions) { 30_000 } else { 10_000_000 };
+    // Keys of the first can always be evicted, and those of the second never.
+    for template in [touchy(), touchy().rate_limit(RateLimit::per(1, 600 * MINUTE))] {
+        let keyed = keyed(1_000, template);
+        let grown_by = |keys: std::ops::Range<u32>| {
+            allocation_counter::measure(|| keys.for_each(|key| _ = succeed(&keyed, key))).bytes_current
+        };
+        let (at_cap, later) = (grown_by(0..1_000), grown_by(1_000..keys));
+        assert!(at_cap < 6_000_000 && later < at_cap / 20, "{at_cap} bytes, and then {later} more");
+        assert_eq!(keyed.len(), 1_000);
+        println!("{at_cap} bytes, and then {later} more");
+    }
+}
+
+#[test]
 fn bad_settings_are_refused_by_name() {
     let builder = Keyed::<u32, TokenBucket>::builder;
     let limit = RateLimit::per_second(1).burst(1);

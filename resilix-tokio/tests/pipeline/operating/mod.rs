@@ -1,6 +1,13 @@
 //! Keys, settings, snapshots and the other controls of a running pipeline.
 
+mod blocking;
+mod draining;
+mod dry_run;
+#[cfg(feature = "serde")]
+mod files;
+mod health;
 mod keyed;
+mod retuning;
 #[cfg(feature = "snapshot")]
 mod snapshots;
 
