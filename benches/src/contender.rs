@@ -1,9 +1,11 @@
 //! One library's way of making a case's call, on a plain thread or in a tokio task.
 
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, Mutex};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
+
+use core_affinity::CoreId;
 
 /// What each thread took for its share of a batch, and what it allocated.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,9 +20,26 @@ pub struct Contender {
     run: Box<dyn Fn(usize, u64) -> Vec<Batch>>,
 }
 
+/// Where a batch's threads meet, so that they run at the same time on different cores.
+struct Start {
+    cores: Mutex<Vec<CoreId>>,
+    barrier: Barrier,
+}
+
+impl Start {
+    fn new(threads: usize) -> Self {
+        Self {
+            cores: Mutex::new(core_affinity::get_core_ids().unwrap_or_default()),
+            barrier: Barrier::new(threads),
+        }
+    }
+}
+
 /// Waits for the other threads, and then times `work`.
-fn timed(start: &Barrier, work: impl FnOnce()) -> Batch {
-    start.wait();
+fn timed(start: &Start, work: impl FnOnce()) -> Batch {
+    let core = start.cores.lock().unwrap().pop();
+    core.map(core_affinity::set_for_current);
+    start.barrier.wait();
     let began = Instant::now();
     let allocations = allocation_counter::measure(work).count_total;
     Batch { elapsed: began.elapsed(), allocations }
@@ -30,7 +49,7 @@ impl Contender {
     /// `batch(calls)` runs on each thread, and makes that many calls.
     pub fn on_threads(name: &'static str, batch: impl Fn(u64) + Sync + 'static) -> Self {
         let run = move |threads, calls| {
-            let start = Barrier::new(threads);
+            let start = Start::new(threads);
             std::thread::scope(|scope| {
                 let warmed_up = || {
                     batch(WARM_UP);
@@ -54,7 +73,7 @@ impl Contender {
             let runtime =
                 tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
             let runtime = runtime.expect("a tokio runtime");
-            let start = Arc::new(Barrier::new(threads));
+            let start = Arc::new(Start::new(threads));
             let tasks: Vec<_> = (0..threads)
                 .map(|_| {
                     let (batch, start) = (batch.clone(), start.clone());
