@@ -50,6 +50,10 @@ impl<P: Policy> Policy for Option<P> {
     fn is_timed(&self) -> bool {
         self.as_ref().is_some_and(P::is_timed)
     }
+
+    fn can_afford(&self, request: &Request) -> bool {
+        self.as_ref().is_none_or(|policy| policy.can_afford(request))
+    }
 }
 
 macro_rules! pointer {
@@ -87,6 +91,10 @@ macro_rules! pointer {
             #[inline]
             fn is_timed(&self) -> bool {
                 P::is_timed(self)
+            }
+
+            fn can_afford(&self, request: &Request) -> bool {
+                P::can_afford(self, request)
             }
         }
     };
@@ -159,6 +167,10 @@ macro_rules! tuple {
             #[inline]
             fn is_timed(&self) -> bool {
                 false $(|| self.$index.is_timed())*
+            }
+
+            fn can_afford(&self, request: &Request) -> bool {
+                true $(&& self.$index.can_afford(request))*
             }
         }
     };

@@ -85,6 +85,12 @@ pub trait Policy {
     fn is_timed(&self) -> bool {
         true
     }
+
+    /// Whether it could ever admit a request of this cost. A pipeline asks once any policy has
+    /// refused, so that a call does not wait for one limit when another will never take it.
+    fn can_afford(&self, _request: &Request) -> bool {
+        true
+    }
 }
 
 /// What a policy gets from its caller. A pair of a [`Clock`] and a [`Random`] is one.

@@ -95,7 +95,7 @@ impl<S> PushbackPolicy<S> {
             return Ok(());
         }
         let jitter = Span(self.length.load(Ordering::Relaxed) / 8).part(env.random());
-        Err(Refusal::after(ErrorKind::Paused, left.plus(jitter)))
+        Err(Refusal::jittered(ErrorKind::Paused, left, jitter))
     }
 }
 

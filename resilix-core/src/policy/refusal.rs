@@ -3,6 +3,9 @@ use core::time::Duration;
 use crate::ErrorKind;
 use crate::time::Span;
 
+/// In nanoseconds.
+const JITTER_UNIT: u64 = 1 << 16;
+
 /// Why a policy turned an attempt away, and when to ask again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -11,6 +14,8 @@ pub struct Refusal {
     pub(crate) until: Until,
     /// Zero unless `until` is `Time`.
     pub(crate) after: Span,
+    /// How much of `after` is jitter, in `JITTER_UNIT`s so that it fits the struct's padding.
+    jitter: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,14 +46,24 @@ impl Refusal {
     pub const fn new(kind: ErrorKind, wait: Wait) -> Self {
         match wait {
             Wait::For(duration) => Self::after(kind, Span::of(duration)),
-            Wait::ForRelease => Self { kind, until: Until::Release, after: Span::ZERO },
-            Wait::No => Self { kind, until: Until::Never, after: Span::ZERO },
+            Wait::ForRelease => Self { kind, until: Until::Release, after: Span::ZERO, jitter: 0 },
+            Wait::No => Self { kind, until: Until::Never, after: Span::ZERO, jitter: 0 },
         }
     }
 
     #[inline]
     pub(crate) const fn after(kind: ErrorKind, after: Span) -> Self {
-        Self { kind, until: Until::Time, after }
+        Self { kind, until: Until::Time, after, jitter: 0 }
+    }
+
+    pub(super) fn jittered(kind: ErrorKind, after: Span, jitter: Span) -> Self {
+        let units = u32::try_from(jitter.0 / JITTER_UNIT).unwrap_or(u32::MAX);
+        Self { jitter: units, ..Self::after(kind, after.plus(jitter)) }
+    }
+
+    /// Rounded down.
+    pub(crate) fn jitter(&self) -> Span {
+        Span(u64::from(self.jitter) * JITTER_UNIT)
     }
 
     /// What refused.

@@ -11,6 +11,8 @@
 
 #![allow(unsafe_code, reason = "see the module's documentation")]
 
+#[cfg(doctest)]
+mod escapes;
 mod session;
 
 use core::cell::UnsafeCell;

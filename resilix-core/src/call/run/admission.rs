@@ -130,11 +130,13 @@ impl<H: Handle> Run<H> {
 
     #[cold]
     fn refused(&mut self, refusal: Refusal, request: &Request, may_wait: bool, now: &mut Now) -> Admission {
+        let affordable = self.host().policy().can_afford(request);
+        let refusal = if affordable { refusal } else { Refusal::new(ErrorKind::CostTooHigh, Wait::No) };
         let kind = refusal.kind();
         self.outcome.hint = refusal.after;
         let sleep = match kind {
             _ if !may_wait => return self.turn_away(kind),
-            ErrorKind::Paused => refusal.after.max(Span(1)),
+            ErrorKind::Paused => self.fit_pause(refusal, now).max(Span(1)),
             ErrorKind::CircuitOpen | ErrorKind::Throttled => match self.wait_out(refusal.after, now) {
                 Some(sleep) => sleep,
                 None => return self.turn_away(kind),
@@ -150,6 +152,14 @@ impl<H: Handle> Run<H> {
             Progress::Done(_) => self.turn_away(kind),
             waiting => waiting,
         }
+    }
+
+    /// Keeps a pause's jitter from being what takes the call past its deadline.
+    fn fit_pause(&self, refusal: Refusal, now: &mut Now) -> Span {
+        let (jitter, left) = (refusal.jitter(), self.deadline.since(now.read(self.host())));
+        let pause = Span(refusal.after.0.saturating_sub(jitter.0));
+        let room = Span(left.0.saturating_sub(pause.0) / 2);
+        if jitter <= room { refusal.after } else { pause.plus(room.part(self.host().random())) }
     }
 
     /// Starts a sleep, or ends the call with `kind` if it would not be over before the deadline.

@@ -78,6 +78,10 @@ impl<P: Policy> Policy for Switch<P> {
     fn is_timed(&self) -> bool {
         self.get().is_timed()
     }
+
+    fn can_afford(&self, request: &Request) -> bool {
+        self.get().can_afford(request)
+    }
 }
 
 #[cfg(feature = "snapshot")]

@@ -185,6 +185,10 @@ impl<S: Source<RateLimit>, const SLOTS: usize> Policy for RateLimitPolicy<S, SLO
     fn is_timed(&self) -> bool {
         false
     }
+
+    fn can_afford(&self, request: &Request) -> bool {
+        request.cost <= self.settings.read(RateLimit::capacity)
+    }
 }
 
 #[cfg(feature = "std")]

@@ -19,6 +19,11 @@ impl<N, P> Quota<N, P> {
         Self { name, index, policy }
     }
 
+    #[inline]
+    fn cost_of(&self, request: &Request) -> u32 {
+        request.quota_costs.get(self.index).copied().unwrap_or(1)
+    }
+
     pub(crate) fn policy(&self) -> &P {
         &self.policy
     }
@@ -37,7 +42,7 @@ impl<N: AsRef<str>, P: Policy> Policy for Quota<N, P> {
 
     #[inline]
     fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<P::Permit, Refusal> {
-        let own_cost = request.quota_costs.get(self.index).copied().unwrap_or(1);
+        let own_cost = self.cost_of(request);
         let cost = core::mem::replace(&mut request.cost, own_cost);
         let admitted = self.policy().admit(request, env);
         request.cost = cost;
@@ -77,5 +82,9 @@ impl<N: AsRef<str>, P: Policy> Policy for Quota<N, P> {
     #[inline]
     fn is_timed(&self) -> bool {
         self.policy.is_timed()
+    }
+
+    fn can_afford(&self, request: &Request) -> bool {
+        self.policy.can_afford(&request.with_cost(self.cost_of(request)))
     }
 }
