@@ -1,5 +1,8 @@
 //! A steady-state call allocates nothing, however it ends.
 
+use std::future::ready;
+
+use futures_util::{StreamExt, stream};
 use resilix_tokio::{Attempt, Bulkhead, Hedge, Metrics, Pipeline, Queue, RateLimit, Settings};
 
 use crate::support::*;
@@ -39,6 +42,12 @@ async fn every_path(pipeline: &Pipeline<(), Metrics>) {
         let (_, _, queued, refused) = tokio::join!(biased; call(), call(), call(), call());
         assert!(queued.is_ok() && refused.is_err());
         assert_eq!(pipeline.call(flaky).idempotent().history::<2>().await, Ok(3));
+        let items = pipeline
+            .stream(async |_| Ok(stream::iter([1, 2]).then(|item| after(ms(1), ready(Ok::<_, Down>(item))))));
+        assert_eq!(items.into_stream().count().await, 2);
+        let connect = async |_: &mut (), attempt| flaky(attempt).await;
+        let serve = async |_: &mut (), attempt| after(ms(20_000), ready(Ok(attempt))).await;
+        assert_eq!(pipeline.reconnect(&mut (), connect, serve).await, Ok(3));
         pipeline.call_blocking(|_| Ok::<_, Down>(())).wait().unwrap();
     }
 }

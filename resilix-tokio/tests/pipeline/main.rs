@@ -11,6 +11,7 @@ mod operating;
 mod queueing;
 mod retrying;
 mod serving;
+mod streams;
 mod support;
 mod time_limits;
 mod timers;
