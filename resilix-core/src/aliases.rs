@@ -17,5 +17,14 @@ macro_rules! declare_aliases {
 
         /// A [`Pipeline`], or a policy `V`, for each key `K`. Its methods are on [`keyed::Keyed`].
         pub type Keyed<K, V = Pipeline> = $crate::keyed::Keyed<K, V, $runtime>;
+
+        /// Keeps values `V` by key `K`, for [`Call::cached`](call::Call::cached). Clones are cheap and
+        /// share its entries. Its methods are on [`cache::Cache`] and [`cache::Builder`].
+        pub type Cache<K, V> = $crate::cache::SharedCache<K, V, $runtime>;
+
+        /// A cache that keeps its values in a [`cache::Store`] of the user's own.
+        pub type StoreCache<K, V> = $crate::cache::StoreCache<K, V, $runtime>;
+
+        pub use $crate::cache::SharedSingleFlight as SingleFlight;
     };
 }

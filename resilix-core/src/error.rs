@@ -146,11 +146,19 @@ impl<E, const N: usize> Errors<E, N> {
 pub struct Error<E, const N: usize = 0> {
     pub(crate) failure: Failure,
     pub(crate) errors: Errors<E, N>,
+    /// Behind one thin pointer, since every call's result has room for it.
+    #[cfg(feature = "std")]
+    pub(crate) shared_message: Option<std::sync::Arc<std::string::String>>,
 }
 
 impl<E, const N: usize> Error<E, N> {
     pub(crate) fn new(failure: Failure, errors: Errors<E, N>) -> Self {
-        Self { failure, errors }
+        Self {
+            failure,
+            errors,
+            #[cfg(feature = "std")]
+            shared_message: None,
+        }
     }
 
     /// What ended the call.
@@ -188,6 +196,13 @@ impl<E, const N: usize> Error<E, N> {
         self.errors.last()
     }
 
+    /// For a call that joined another's load, the message of that load's last error. The error
+    /// itself stays with the call that made the load.
+    #[cfg(feature = "std")]
+    pub fn shared_message(&self) -> Option<&str> {
+        self.shared_message.as_deref().map(std::string::String::as_str)
+    }
+
     /// Takes the last error that the operation itself returned.
     pub fn into_last_error(self) -> Option<E> {
         self.errors.last
@@ -201,7 +216,12 @@ impl<E, const N: usize> Error<E, N> {
     /// Converts the operation's errors, and keeps the rest.
     pub fn map<F>(self, mut convert: impl FnMut(E) -> F) -> Error<F, N> {
         let earlier = self.errors.earlier.map(|error| error.map(&mut convert));
-        Error::new(self.failure, Errors { last: self.errors.last.map(convert), earlier })
+        Error {
+            failure: self.failure,
+            errors: Errors { last: self.errors.last.map(convert), earlier },
+            #[cfg(feature = "std")]
+            shared_message: self.shared_message,
+        }
     }
 }
 
@@ -213,6 +233,10 @@ impl<E: fmt::Display, const N: usize> fmt::Display for Error<E, N> {
         }
         if let Some(wait) = self.retry_after() {
             write!(f, " (retry in {wait:.0?})")?;
+        }
+        #[cfg(feature = "std")]
+        if let (None, Some(message)) = (self.last_error(), self.shared_message()) {
+            return write!(f, ": {message}");
         }
         self.last_error().map_or(Ok(()), |error| write!(f, ": {error}"))
     }

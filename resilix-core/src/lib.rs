@@ -10,6 +10,7 @@ extern crate std;
 
 #[cfg(feature = "std")]
 mod aliases;
+pub mod cache;
 pub mod call;
 pub mod config;
 mod error;

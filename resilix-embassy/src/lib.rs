@@ -26,6 +26,7 @@
 mod runtime;
 mod ticks;
 
+pub use resilix_core::cache::{CacheSettings, FixedSingleFlight};
 pub use resilix_core::pipeline::Plan;
 pub use resilix_core::*;
 pub use runtime::{Embassy, EmbassyTimer};
@@ -35,6 +36,16 @@ pub type Pipeline<D> = pipeline::StaticPipeline<D>;
 
 /// A permit of the pipeline that is declared under the name `D`.
 pub type Permit<D> = call::Permit<&'static pipeline::Fixed<D>>;
+
+/// A cache of `ENTRIES` values in a `static`: see [`cache::FixedCache`].
+pub type FixedCache<
+    K,
+    V,
+    const ENTRIES: usize,
+    const LOADS: usize = 2,
+    const JOINERS: usize = 4,
+    const NAME: usize = 8,
+> = cache::FixedCache<K, V, Embassy, ENTRIES, LOADS, JOINERS, NAME>;
 
 /// Declares a pipeline in a `static`, which tasks and interrupts share.
 ///

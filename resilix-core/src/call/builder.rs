@@ -345,6 +345,7 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     map_part!(map_classifier: classifier, C -> <O, New, A, X, K, F, R>, op amendments cancel front fallback shape);
     map_part!(map_amendments: amendments, A -> <O, C, New, X, K, F, R>, op classifier cancel front fallback shape);
     map_part!(map_cancel: cancel, X -> <O, C, A, New, K, F, R>, op classifier amendments front fallback shape);
+    map_part!(map_front: front, K -> <O, C, A, X, New, F, R>, op classifier amendments cancel fallback shape);
     map_part!(map_fallback: fallback, F -> <O, C, A, X, K, New, R>, op classifier amendments cancel front shape);
     map_part!(map_shape: shape, R -> <O, C, A, X, K, F, New>, op classifier amendments cancel front fallback);
 }

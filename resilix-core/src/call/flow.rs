@@ -147,7 +147,11 @@ where
         if *this.stage == Stage::Attempting {
             let mut unwanted = TrueCosts::UNKNOWN;
             let hold = R::HOLDS.then(|| this.shape.held_costs().unwrap_or(&mut unwanted));
-            ended = Some(done!(this.attempts.as_mut().advance(cx, cancelled, hold, now)));
+            let progress = this.attempts.as_mut().advance(cx, cancelled, hold, now);
+            if K::PRESENT && matches!(progress, Progress::Wait(_)) {
+                this.front.as_mut().note_waiting(this.attempts.as_mut().run(), now);
+            }
+            ended = Some(done!(progress));
             *this.stage = Stage::Finishing;
         }
         if K::PRESENT && *this.stage == Stage::Finishing {

@@ -56,6 +56,10 @@ pub trait Front<T, E, const N: usize> {
         now: &mut Now,
     ) -> Progress<Option<Ended<T, E, N>>>;
 
+    /// Hears that the call's own attempts have to wait.
+    #[inline]
+    fn note_waiting<H: Handle>(self: Pin<&mut Self>, _: &Run<H>, _: &mut Now) {}
+
     /// Sees how the call ended, unless `poll_lookup` ended it, and may replace that. It is given
     /// `ended` on the first poll only, and must bound any wait of its own.
     fn poll_finish<H: Handle>(

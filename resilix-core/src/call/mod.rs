@@ -32,6 +32,7 @@ pub use builder::Call;
 pub use future::CallFuture;
 pub use lend::Setback;
 pub use operation::Op;
+pub(crate) use operation::Operation;
 pub use permit::Permit;
 pub(crate) use progress::Progress;
 pub use queue::Queue;

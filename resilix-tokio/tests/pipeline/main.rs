@@ -4,6 +4,7 @@ mod allocation;
 mod backoff;
 mod bad_settings;
 mod borrowing;
+mod caching;
 mod contract;
 mod leaks;
 mod observing;

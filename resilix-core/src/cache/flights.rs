@@ -1,0 +1,395 @@
+//! The loads that are in flight, each with one leader and any number of joiners.
+//!
+//! A flight keeps its place until its leader and all its joiners have gone, so a place names one
+//! flight for as long as anyone holds it. Whatever is taken out under the lock is dropped, and
+//! every waker woken, after it.
+
+use core::mem::replace;
+use core::task::Waker;
+
+use super::backend::{Index, Room};
+use super::entry::{Entry, Life};
+use super::key::{Address, Key, Probe};
+use super::seats::Seats;
+use crate::error::Failure;
+use crate::slots::Slots;
+use crate::sync::Lock;
+use crate::time::{Instant, Span};
+use crate::{ErrorKind, Priority};
+
+const NOWHERE: u32 = u32::MAX;
+
+/// What a flight's joiners are given.
+#[derive(Clone)]
+pub(super) enum Landing<T, C> {
+    /// The leader's own result. An `Ok` can be a failure.
+    Loaded(T, Option<ErrorKind>),
+    /// A value that the cache already had.
+    Cached(T, Life),
+    Failed(Failure, C, Priority),
+    /// Nothing: each is to start again.
+    Diverted,
+}
+
+pub(super) type LandingIn<R> = Landing<<R as Room>::Held, <R as Room>::Cause>;
+
+enum State<R: Room> {
+    Free {
+        next: u32,
+    },
+    Led,
+    /// Led, with a value that need not be waited for: a stale one from a store, or a fresh one that
+    /// is being written to it.
+    Offering {
+        entry: Entry<R::Held>,
+        writing: bool,
+    },
+    /// The leader has gone, and the next caller to look takes over.
+    Vacant,
+    Landed(LandingIn<R>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Open,
+    /// It takes no more joiners.
+    Overdue,
+    /// It takes no more joiners, and its value is not to be kept.
+    Void,
+}
+
+pub struct Flight<R: Room> {
+    /// It is in the index for as long as it has this.
+    address: Option<Address<R>>,
+    /// `NEVER` until someone has read the clock for it, which a load that never waits is spared.
+    started: Instant,
+    standing: Standing,
+    state: State<R>,
+    seats: Seats<R::Seats>,
+}
+
+/// How a caller came out of [`Flights::enter`].
+pub(super) enum Entered {
+    Leading(u32),
+    Joined(Ticket),
+    /// Another call leads, and this one was not to wait or has no seat; or the table is full.
+    Outside,
+    /// Another call leads, and whether to join it depends on the time.
+    NeedsTime,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Ticket {
+    pub(super) place: u32,
+    seat: u32,
+}
+
+/// What a joiner finds.
+pub(super) enum Found<R: Room> {
+    Waiting(Option<Entry<R::Held>>),
+    /// The load is done, and the leader is writing it to a store.
+    Loaded(R::Held),
+    Leading,
+    Landed(LandingIn<R>),
+}
+
+struct Table<R: Room> {
+    flights: R::Flights,
+    index: R::Index,
+    free: u32,
+}
+
+/// What a change to the table has left to do, once the lock is released.
+struct Aftermath<R: Room> {
+    wake: Option<Waker>,
+    waker: Option<Waker>,
+    address: Option<Address<R>>,
+    state: State<R>,
+    last_state: Option<State<R>>,
+}
+
+impl<R: Room> Table<R> {
+    #[inline]
+    fn flight(&mut self, place: u32) -> Option<&mut Flight<R>> {
+        self.flights.get_mut(place as usize)
+    }
+
+    #[inline]
+    fn find<Q>(&self, probe: &Probe<'_, R, Q>, wanted: impl Fn(&Flight<R>) -> bool) -> Option<u32>
+    where
+        Q: Key<R::Key> + ?Sized,
+    {
+        self.index.find(probe.hash, self.flights.len(), |place| {
+            self.flights.get(place as usize).is_some_and(|flight| {
+                wanted(flight) && flight.address.as_ref().is_some_and(|address| probe.matches(address))
+            })
+        })
+    }
+
+    #[inline]
+    fn open(&mut self, address: &mut Option<Address<R>>, started: Instant) -> Option<u32> {
+        let hash = address.as_ref()?.hash;
+        if self.free == NOWHERE {
+            self.grow()?;
+        }
+        let place = self.free;
+        let flight = self.flights.get_mut(place as usize)?;
+        let State::Free { next } = flight.state else { return None };
+        core::mem::swap(&mut flight.address, address);
+        (flight.started, flight.standing, flight.state) = (started, Standing::Open, State::Led);
+        self.free = next;
+        self.index.insert(hash, place);
+        Some(place)
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Option<()> {
+        let place = self.flights.len() as u32;
+        let (state, seats) = (State::Free { next: NOWHERE }, Seats::new());
+        let flight =
+            Flight { address: None, started: Instant::NEVER, standing: Standing::Void, state, seats };
+        self.flights.try_push(flight).ok()?;
+        self.free = place;
+        Some(())
+    }
+
+    /// Takes a flight out of the index.
+    #[inline]
+    fn close(&mut self, place: u32) -> Option<Address<R>> {
+        let flight = self.flight(place)?;
+        flight.standing = Standing::Void;
+        let address = flight.address.take()?;
+        self.index.remove(address.hash, place);
+        Some(address)
+    }
+
+    /// Frees a flight that is closed, if it has no joiners, and gives its last state.
+    #[inline]
+    fn free_if_deserted(&mut self, place: u32) -> Option<State<R>> {
+        let flight = self.flights.get_mut(place as usize).filter(|flight| flight.seats.is_empty())?;
+        Some(replace(&mut flight.state, State::Free { next: replace(&mut self.free, place) }))
+    }
+
+    /// Sees to a flight that may have no leader: it is freed, or one joiner is woken to take over.
+    fn tidy(&mut self, place: u32, after: &mut Aftermath<R>) {
+        let Some(flight) = self.flight(place) else { return };
+        match flight.state {
+            State::Vacant | State::Landed(_) if flight.seats.is_empty() => {
+                after.address = self.close(place);
+                after.last_state = self.free_if_deserted(place);
+            }
+            State::Vacant => after.wake = flight.seats.take_heirs_waker(),
+            _ => {}
+        }
+    }
+
+    /// Says whether a flight's value may be kept. If so, no load that began earlier will replace it.
+    fn prevails<Q: Key<R::Key> + ?Sized>(&mut self, place: u32, probe: &Probe<'_, R, Q>) -> bool {
+        let Some(&mut Flight { started, standing: Standing::Open | Standing::Overdue, .. }) =
+            self.flight(place)
+        else {
+            return false;
+        };
+        while let Some(earlier) = self
+            .find(probe, |other| other.standing == Standing::Overdue && other.started < started)
+            .and_then(|earlier| self.flight(earlier))
+        {
+            earlier.standing = Standing::Void;
+        }
+        true
+    }
+}
+
+/// A table of flights, behind a lock.
+pub struct Flights<R: Room>(Lock<Table<R>>);
+
+impl<R: Room> Flights<R> {
+    pub(super) const fn new() -> Self {
+        Self(Lock::new(Table { flights: R::Flights::EMPTY, index: R::Index::EMPTY, free: NOWHERE }))
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Table<R>, &mut Aftermath<R>) -> T) -> T {
+        let mut after =
+            Aftermath { wake: None, waker: None, address: None, state: State::Led, last_state: None };
+        let result = self.0.with(|table| change(table, &mut after));
+        if let Some(waker) = after.wake {
+            waker.wake();
+        }
+        result
+    }
+
+    /// Leads the key's flight, taking `address` if that is a new one, or joins it if `join`.
+    /// `now` is `NEVER` if the clock has not been read.
+    #[inline]
+    pub(super) fn enter<Q: Key<R::Key> + ?Sized>(
+        &self,
+        probe: &Probe<'_, R, Q>,
+        address: &mut Option<Address<R>>,
+        join: bool,
+        (now, join_within): (Instant, Span),
+    ) -> Entered {
+        self.0.with(|table| {
+            if let Some(place) = table.find(probe, |flight| flight.standing == Standing::Open)
+                && let Some(flight) = table.flight(place)
+            {
+                if matches!(flight.state, State::Vacant) {
+                    (flight.state, flight.started) = (State::Led, now);
+                    return Entered::Leading(place);
+                }
+                if now == Instant::NEVER {
+                    return Entered::NeedsTime;
+                }
+                flight.started = flight.started.min(now);
+                if now.since(flight.started) < join_within {
+                    let seat = if join { flight.seats.take() } else { None };
+                    return seat.map_or(Entered::Outside, |seat| Entered::Joined(Ticket { place, seat }));
+                }
+                flight.standing = Standing::Overdue;
+            }
+            table.open(address, now).map_or(Entered::Outside, Entered::Leading)
+        })
+    }
+
+    /// Records when a flight that was entered without the time began.
+    pub(super) fn stamp(&self, place: u32, now: Instant) {
+        self.0.with(|table| table.flight(place).map(|flight| flight.started = flight.started.min(now)));
+    }
+
+    /// The joiner keeps its seat, unless it finds that it is leading or that the flight has landed.
+    pub(super) fn poll(&self, Ticket { place, seat }: Ticket, waker: &Waker, now: Instant) -> Found<R> {
+        let mut waker = Some(waker.clone());
+        self.change(|table, after| {
+            let Some(flight) = table.flight(place) else { return Found::Landed(Landing::Diverted) };
+            let found = match &flight.state {
+                State::Led | State::Offering { .. } => {
+                    after.waker = flight.seats.swap_waker(seat, waker.take());
+                    return match (&flight.state, flight.offer()) {
+                        (State::Offering { writing: true, .. }, Some(entry)) => Found::Loaded(entry.value),
+                        (_, offer) => Found::Waiting(offer),
+                    };
+                }
+                State::Landed(landing) => Found::Landed(landing.clone()),
+                State::Vacant if flight.standing == Standing::Open => {
+                    (flight.state, flight.started) = (State::Led, now);
+                    Found::Leading
+                }
+                State::Vacant | State::Free { .. } => Found::Landed(Landing::Diverted),
+            };
+            after.waker = flight.seats.leave(seat);
+            table.tidy(place, after);
+            found
+        })
+    }
+
+    /// A joiner goes without a result.
+    pub(super) fn leave(&self, Ticket { place, seat }: Ticket) {
+        self.change(|table, after| {
+            after.waker = table.flight(place).and_then(|flight| flight.seats.leave(seat));
+            table.tidy(place, after);
+        });
+    }
+
+    /// The leader goes without a result.
+    pub(super) fn resign(&self, place: u32) {
+        self.change(|table, after| {
+            if let Some(flight) = table.flight(place) {
+                after.state = replace(&mut flight.state, State::Vacant);
+            }
+            table.tidy(place, after);
+        });
+    }
+
+    /// Ends a flight, and says whether it has joiners, for whom the leader must then `land` it.
+    #[inline]
+    pub(super) fn close(&self, place: u32) -> bool {
+        let (_address, last) = self.0.with(|table| (table.close(place), table.free_if_deserted(place)));
+        last.is_none()
+    }
+
+    /// As `close`. If the flight's value may be kept, `keep` takes its address, under the lock.
+    pub(super) fn close_keeping<Q>(
+        &self,
+        place: u32,
+        probe: &Probe<'_, R, Q>,
+        keep: impl FnOnce(Address<R>),
+    ) -> bool
+    where
+        Q: Key<R::Key> + ?Sized,
+    {
+        let mut keep = Some(keep);
+        let (_address, last) = self.0.with(|table| {
+            let prevails = table.prevails(place, probe);
+            let mut address = table.close(place);
+            if prevails && let (Some(address), Some(keep)) = (address.take(), keep.take()) {
+                keep(address);
+            }
+            (address, table.free_if_deserted(place))
+        });
+        last.is_none()
+    }
+
+    pub(super) fn land(&self, place: u32, landing: LandingIn<R>) {
+        self.announce(place, State::Landed(landing));
+    }
+
+    /// Lets joiners have a value while the leader goes on.
+    pub(super) fn offer(&self, place: u32, entry: Entry<R::Held>) {
+        self.announce(place, State::Offering { entry, writing: false });
+    }
+
+    /// Offers a fresh value, and says whether it may be written to the store.
+    pub(super) fn begin_write<Q>(&self, place: u32, probe: &Probe<'_, R, Q>, entry: Entry<R::Held>) -> bool
+    where
+        Q: Key<R::Key> + ?Sized,
+    {
+        // Announced first, so that an invalidation either voids the flight or sees the write.
+        self.announce(place, State::Offering { entry, writing: true });
+        self.0.with(|table| table.prevails(place, probe))
+    }
+
+    /// The value on offer in a flight that the caller leads or has joined.
+    pub(super) fn offered(&self, place: u32) -> Option<Entry<R::Held>> {
+        self.0.with(|table| table.flight(place)?.offer())
+    }
+
+    fn announce(&self, place: u32, state: State<R>) {
+        let seats = self.change(|table, after| {
+            after.state = state;
+            let Some(flight) = table.flight(place) else { return 0 };
+            core::mem::swap(&mut flight.state, &mut after.state);
+            let seats = flight.seats.span();
+            table.tidy(place, after);
+            seats
+        });
+        // If the place has passed to another flight meanwhile, its joiners wake and wait again.
+        for seat in 0..seats {
+            if let Some(waker) = self.0.with(|table| table.flight(place)?.seats.swap_waker(seat, None)) {
+                waker.wake();
+            }
+        }
+    }
+
+    /// Keeps the flights that `covers` picks from taking joiners and from storing their values.
+    /// Says whether any of them is already writing to a store.
+    pub(super) fn void(&self, covers: impl Fn(&Address<R>) -> bool) -> bool {
+        self.0.with(|table| {
+            let mut writing = false;
+            for flight in
+                table.flights.iter_mut().filter(|flight| flight.address.as_ref().is_some_and(&covers))
+            {
+                flight.standing = Standing::Void;
+                writing |= matches!(flight.state, State::Offering { writing: true, .. });
+            }
+            writing
+        })
+    }
+}
+
+impl<R: Room> Flight<R> {
+    fn offer(&self) -> Option<Entry<R::Held>> {
+        match &self.state {
+            State::Offering { entry, .. } if self.standing != Standing::Void => Some(entry.clone()),
+            _ => None,
+        }
+    }
+}
