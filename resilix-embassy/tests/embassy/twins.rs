@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use embassy_time::{Instant, Timer};
 use futures_util::future::join_all;
-use resilix_embassy::pipeline::{Builder, Handle, Pipeline};
+use resilix_embassy::pipeline::{Builder, Fixed, Handle, Host, Pipeline};
 use resilix_embassy::random::{Random, SeededRandom};
 use resilix_embassy::{
     AdaptiveLimit, Breaker, Bulkhead, Embassy, Event, EventKind, Hedge, Outcome, Plan, Priority, Pushback,
@@ -14,8 +14,6 @@ use resilix_embassy::{
 };
 
 use crate::driver::run;
-
-const SEED: u64 = 9;
 
 thread_local!(static LOG: RefCell<Vec<(Instant, EventKind)>> = const { RefCell::new(Vec::new()) });
 
@@ -27,7 +25,6 @@ fn log(event: &Event<'_>) {
 macro_rules! with_everything {
     ($builder:expr) => {
         $builder
-            .name("")
             .timeout(Duration::from_secs(2))
             .attempt_timeout(Duration::from_millis(300))
             .retry(Retry::attempts(3))
@@ -71,11 +68,18 @@ fn events(pipeline: &Pipeline<impl Handle>) -> Vec<(Instant, EventKind)> {
 }
 
 #[test]
-fn the_same_settings_and_seed_give_the_same_events() {
+fn the_same_settings_and_draws_give_the_same_events() {
     resilix_embassy::pipeline! {
-        static FIXED = with_everything!(Plan::seeded_by(|| SEED)).tenants(64);
+        static FIXED = with_everything!(Plan::seeded_by(|| 9)).tenants(64);
     }
-    let on_heap = with_everything!(Builder::new(Embassy).seed(SEED)).build().unwrap();
+    struct SameDraws(Fixed<FIXED>);
+    impl Random for SameDraws {
+        fn draw(&mut self) -> u32 {
+            self.0.random()
+        }
+    }
+    let on_heap =
+        with_everything!(Builder::new(Embassy).random(SameDraws(Fixed::new(Embassy, ())))).build().unwrap();
     // Each thread has a clock of its own, which starts at zero.
     let expected = std::thread::spawn(move || events(&on_heap)).join().unwrap();
     let seen = events(&FIXED);

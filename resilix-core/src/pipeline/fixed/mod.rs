@@ -1,10 +1,12 @@
 //! A pipeline in a `static`, whose settings are constants and which holds only what they name.
 
 mod declare;
+mod dice;
 #[allow(missing_docs, reason = "only `static_pipeline!` names these")]
 pub mod parts;
 mod plan;
 
+use dice::Dice;
 use parts::{Declaration, Flash, Fresh, In, PolicyIn, Room};
 pub use plan::Plan;
 
@@ -14,9 +16,8 @@ use crate::call::WaitQueue;
 use crate::policy::{
     BreakerPolicy, BreakerState, BulkheadPolicy, LimiterPolicy, Policy, PushbackPolicy, ThrottlerPolicy,
 };
-use crate::random::{Random, SeededRandom};
 use crate::retry::{BudgetPolicy, HedgePolicy};
-use crate::sync::{AtomicU32, Lock, Ordering};
+use crate::sync::{AtomicU32, Ordering};
 use crate::time::Clock;
 use crate::{Queue, Retry, TraceId};
 
@@ -45,8 +46,7 @@ pub struct Fixed<D: Declaration> {
     hedge: In<D::Hedge, HedgePolicy<Flash<D>>>,
     waiters: In<D::Queue, WaitQueue<D::Waiters>>,
     gate: In<D::Gate, Gate>,
-    /// `None` until the first draw, since a constant cannot ask the device for its seed.
-    random: Lock<Option<SeededRandom>>,
+    dice: Dice,
     traced_calls: AtomicU32,
 }
 
@@ -72,7 +72,7 @@ impl<D: Declaration> Fixed<D> {
             hedge: Fresh::NEW,
             waiters: Fresh::NEW,
             gate: Fresh::NEW,
-            random: Lock::new(None),
+            dice: Dice::new(),
             traced_calls: AtomicU32::new(0),
         }
     }
@@ -183,25 +183,11 @@ impl<D: Declaration> Host for Fixed<D> {
     }
 
     fn random(&self) -> u32 {
-        let mut seeded = None;
-        loop {
-            let draw = self.random.with(|random| {
-                if random.is_none() {
-                    *random = seeded.take();
-                }
-                random.as_mut().map(Random::draw)
-            });
-            match draw {
-                Some(draw) => return draw,
-                // The seed is the user's code, so it runs outside the lock.
-                None => seeded = Some(SeededRandom::new(Self::seed())),
-            }
-        }
+        self.dice.draw(Self::seed)
     }
 
     fn trace_id(&self) -> TraceId {
-        let mut salts = SeededRandom::new(!Self::seed());
-        let salt = u64::from(salts.draw()) << 32 | u64::from(salts.draw());
+        let salt = self.dice.key(Self::seed).into();
         TraceId::generate(salt, self.traced_calls.fetch_add(1, Ordering::Relaxed).into())
     }
 }

@@ -51,9 +51,8 @@ impl Plan {
     ///
     /// `seed` must give a number that differs between devices, such as the chip's unique id or a
     /// reading of its random generator. With a constant, devices that lose power together retry
-    /// together. It is called for the first random draw and for each trace id that the pipeline
-    /// makes, perhaps in an interrupt that takes a permit, so it should be quick. Pipelines with
-    /// different names get different draws from one seed.
+    /// together. It is called when a random number is first needed, which may be in an interrupt
+    /// that takes a permit. Pipelines with different names get different draws from one seed.
     pub const fn seeded_by(seed: fn() -> u64) -> Self {
         Self {
             seed,
