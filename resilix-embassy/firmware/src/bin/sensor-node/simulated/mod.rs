@@ -1,0 +1,4 @@
+//! The hardware that QEMU lacks.
+
+pub mod bus;
+pub mod radio;
