@@ -19,6 +19,7 @@ mod tenant;
 mod throttler;
 
 use core::fmt::Debug;
+use core::task::Waker;
 use core::time::Duration;
 
 pub use breaker::{Breaker, BreakerPermit, BreakerPolicy, BreakerSnapshot};
@@ -104,6 +105,13 @@ pub trait Env {
     /// Tells the pipeline's observers. Call it outside any lock.
     #[inline]
     fn emit(&mut self, _event: EventKind) {}
+
+    /// What wakes the caller, if it can wait for an answer: see [`Wait::ForAnswer`]. A hedge, a dry
+    /// run and a permit taken with `now` cannot.
+    #[inline]
+    fn waker(&self) -> Option<&Waker> {
+        None
+    }
 }
 
 impl<C: Clock, R: Random> Env for (C, R) {

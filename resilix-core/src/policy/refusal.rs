@@ -12,7 +12,7 @@ const JITTER_UNIT: u64 = 1 << 16;
 pub struct Refusal {
     kind: ErrorKind,
     pub(crate) until: Until,
-    /// Zero unless `until` is `Time`.
+    /// Zero unless `until` is `Time` or `Answer`.
     pub(crate) after: Span,
     /// How much of `after` is jitter, in `JITTER_UNIT`s so that it fits the struct's padding.
     jitter: u32,
@@ -25,6 +25,7 @@ pub(crate) enum Until {
     Release,
     /// The policy is shared, so the release may be another pipeline's, which wakes nobody here.
     ReleaseAnywhere,
+    Answer,
     Never,
 }
 
@@ -35,6 +36,10 @@ pub enum Wait {
     For(Duration),
     /// When a permit is released.
     ForRelease,
+    /// The policy is asking another process, and will wake [`Env::waker`](super::Env::waker) with
+    /// the answer. The call waits for that, holding no permit and with no need of a queue, and asks
+    /// again after this long at the latest.
+    ForAnswer(Duration),
     /// Waiting would not help.
     No,
 }
@@ -47,6 +52,7 @@ impl Refusal {
         match wait {
             Wait::For(duration) => Self::after(kind, Span::of(duration)),
             Wait::ForRelease => Self { kind, until: Until::Release, after: Span::ZERO, jitter: 0 },
+            Wait::ForAnswer(limit) => Self { kind, until: Until::Answer, after: Span::of(limit), jitter: 0 },
             Wait::No => Self { kind, until: Until::Never, after: Span::ZERO, jitter: 0 },
         }
     }
@@ -77,6 +83,7 @@ impl Refusal {
         match self.until {
             Until::Time => Wait::For(self.after.duration()),
             Until::Release | Until::ReleaseAnywhere => Wait::ForRelease,
+            Until::Answer => Wait::ForAnswer(self.after.duration()),
             Until::Never => Wait::No,
         }
     }

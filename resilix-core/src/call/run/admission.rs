@@ -27,7 +27,8 @@ impl<H: Handle> Run<H> {
         }
         let mut request = self.request;
         request.queued = self.ticket().is_some();
-        let permit = match self.ask(&mut request, now) {
+        self.request.awaited = None;
+        let permit = match self.ask(&mut request, waker, now) {
             Ok(permit) => permit,
             Err(refusal) => return self.refused(refusal, &request, waker.is_some(), now),
         };
@@ -50,9 +51,14 @@ impl<H: Handle> Run<H> {
 
     /// Runs the policies. In a dry run a refusal is an admission with no permit.
     #[inline]
-    pub(super) fn ask(&self, request: &mut Request, now: &mut Now) -> Result<Option<PermitOf<H>>, Refusal> {
+    pub(super) fn ask(
+        &self,
+        request: &mut Request,
+        waker: Option<&Waker>,
+        now: &mut Now,
+    ) -> Result<Option<PermitOf<H>>, Refusal> {
         let host = self.host();
-        let admitted = host.policy().admit(request, &mut self.env(now));
+        let admitted = host.policy().admit(request, &mut self.waiting_env(waker, now));
         let refusal = match admitted {
             Ok(permit)
                 if request.queued || !host.waiters().is_some_and(|queue| queue.is_ahead_of(request)) =>
@@ -136,6 +142,7 @@ impl<H: Handle> Run<H> {
         self.outcome.hint = refusal.after;
         let sleep = match kind {
             _ if !may_wait => return self.turn_away(kind),
+            _ if refusal.until == Until::Answer => return self.await_answer(refusal.after, request, now),
             ErrorKind::Paused => self.fit_pause(refusal, now).max(Span(1)),
             ErrorKind::CircuitOpen | ErrorKind::Throttled => match self.wait_out(refusal.after, now) {
                 Some(sleep) => sleep,
@@ -160,6 +167,19 @@ impl<H: Handle> Run<H> {
         let pause = Span(refusal.after.0.saturating_sub(jitter.0));
         let room = Span(left.0.saturating_sub(pause.0) / 2);
         if jitter <= room { refusal.after } else { pause.plus(room.part(self.host().random())) }
+    }
+
+    /// Every poll asks again, so the wait needs no phase, and a call in the queue keeps its place.
+    fn await_answer(&mut self, limit: Span, request: &Request, now: &mut Now) -> Admission {
+        (self.outcome.hint, self.request.awaited) = (Span::ZERO, request.awaited);
+        let time = now.read(self.host());
+        if time >= self.deadline {
+            return Progress::Done(Err(self.out_of_time()));
+        }
+        match self.pass_gate(false) {
+            Ok(()) => Progress::Wait(time.plus(limit.max(Span(1))).min(self.deadline)),
+            Err(draining) => Progress::Done(Err(draining)),
+        }
     }
 
     /// Starts a sleep, or ends the call with `kind` if it would not be over before the deadline.
@@ -196,7 +216,7 @@ impl<H: Handle> Run<H> {
         let ask_again_at = match refusal.until {
             Until::Time => ready_at.max(time.plus(Span(1))),
             Until::ReleaseAnywhere => time.plus(SHARED_RECHECK),
-            Until::Release | Until::Never => Instant::NEVER,
+            Until::Release | Until::Answer | Until::Never => Instant::NEVER,
         };
         Progress::Wait(ask_again_at.min(self.wake_at).min(self.deadline))
     }

@@ -1,5 +1,7 @@
 //! What a call gives its policies: one shared clock reading, random draws, and its observers.
 
+use core::task::Waker;
+
 use super::Run;
 use crate::pipeline::{Handle, Host};
 use crate::policy::Env;
@@ -41,6 +43,7 @@ impl Now {
 struct CallEnv<'a, H: Handle> {
     run: &'a Run<H>,
     now: &'a mut Now,
+    waker: Option<&'a Waker>,
 }
 
 impl<H: Handle> Env for CallEnv<'_, H> {
@@ -58,12 +61,22 @@ impl<H: Handle> Env for CallEnv<'_, H> {
     fn emit(&mut self, event: EventKind) {
         self.run.emit(event);
     }
+
+    #[inline]
+    fn waker(&self) -> Option<&Waker> {
+        self.waker.filter(|_| !self.run.host().limits().dry_run)
+    }
 }
 
 impl<H: Handle> Run<H> {
     #[inline]
     pub(crate) fn env<'a>(&'a self, now: &'a mut Now) -> impl Env + 'a {
-        CallEnv { run: self, now }
+        self.waiting_env(None, now)
+    }
+
+    #[inline]
+    pub(super) fn waiting_env<'a>(&'a self, waker: Option<&'a Waker>, now: &'a mut Now) -> impl Env + 'a {
+        CallEnv { run: self, now, waker }
     }
 
     #[inline]

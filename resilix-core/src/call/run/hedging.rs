@@ -60,7 +60,7 @@ impl<H: Handle> Run<H> {
             return None;
         }
         // Extra load is the first thing to shed.
-        match self.ask(&mut self.request.with_priority(Priority::Bulk), now) {
+        match self.ask(&mut self.request.with_priority(Priority::Bulk), None, now) {
             Ok(permit) => {
                 let (lane, attempt) = self.new_lane(permit, now);
                 (twin.lane, self.fare) = (Some(lane), Fare::NotDue);

@@ -92,8 +92,8 @@ impl<S: Source<Throttler>> Policy for ThrottlerPolicy<S> {
     #[inline]
     fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<ThrottlerPermit, Refusal> {
         let rank = Rank::of(request);
-        // A call in the queue had its draw when it arrived.
-        let exempt = request.probe || request.queued;
+        // A call that has waited had its draw when it arrived.
+        let exempt = request.probe || request.queued || request.awaited.is_some();
         if self.shedding.load(Ordering::Relaxed) && !exempt && self.sheds(rank, env) {
             return Err(Refusal::new(ErrorKind::Throttled, Wait::No));
         }
