@@ -1,5 +1,7 @@
 //! The cases. In each, every contender does the same job, with the same clock and features.
 
+#[cfg(feature = "embassy")]
+mod embassy;
 #[cfg(feature = "pipeline")]
 mod pipeline;
 #[cfg(feature = "pipeline")]
@@ -12,4 +14,6 @@ pub fn run(suite: &mut Suite) {
     pipeline::run(suite);
     #[cfg(feature = "pipeline")]
     policies::run(suite);
+    #[cfg(feature = "embassy")]
+    embassy::run(suite);
 }
