@@ -156,11 +156,12 @@ where
         self.lane(side)?.as_ref().map(|lane| lane.limit)
     }
 
-    /// The earliest limit of an attempt in flight, which is the first attempt's while it runs.
+    /// The earliest limit of an attempt in flight. A hedge's can be the earlier, if the settings changed.
     #[inline]
     fn next_limit(&mut self) -> Option<Instant> {
         let second = self.op.as_mut().twin().and_then(|twin| twin.lane.as_ref());
-        self.run.lane.as_ref().or(second).map(|lane| lane.limit)
+        let first = self.run.lane.as_ref().or(second)?.limit;
+        Some(second.map_or(first, |second| first.min(second.limit)))
     }
 
     #[inline]
@@ -241,7 +242,8 @@ where
 
     #[inline]
     fn measure(&self, side: Side, settlement: &Settlement, now: &mut Now) {
-        if O::HEDGES && side == Side::First {
+        // Hedges are no fair sample of latency, but overload is overload whoever meets it.
+        if O::HEDGES && (side == Side::First || settlement.verdict() == Verdict::Overload) {
             self.run.measure_for_hedging(settlement, now);
         }
     }

@@ -148,7 +148,19 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     /// the round fails only when both have. A hedge passes the same policies, at the lowest
     /// priority, draws on the budget, and is skipped while the upstream is overloaded.
     ///
-    /// It needs [`idempotent`](Self::idempotent) before it.
+    /// It needs [`idempotent`](Self::idempotent) before it:
+    ///
+    /// ```
+    /// # fn check(pipeline: resilix_core::pipeline::SharedPipeline<&resilix_core::time::ManualClock>) {
+    /// let read = pipeline.call(|_| async { Ok::<_, ()>(()) }).idempotent().hedge();
+    /// # }
+    /// ```
+    ///
+    /// ```compile_fail,E0277
+    /// # fn check(pipeline: resilix_core::pipeline::SharedPipeline<&resilix_core::time::ManualClock>) {
+    /// let write = pipeline.call(|_| async { Ok::<_, ()>(()) }).hedge();
+    /// # }
+    /// ```
     #[inline]
     pub fn hedge(self) -> Call<'a, H, O::Hedged, C, A, X, K, F, R, N>
     where

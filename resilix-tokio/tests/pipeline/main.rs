@@ -6,6 +6,7 @@ mod bad_settings;
 mod borrowing;
 mod caching;
 mod contract;
+mod hedging;
 mod leaks;
 mod observing;
 mod operating;

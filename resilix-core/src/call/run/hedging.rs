@@ -75,7 +75,7 @@ impl<H: Handle> Run<H> {
         }
     }
 
-    /// Teaches the estimator. Only first attempts count, since hedges are not a fair sample.
+    /// Teaches the estimator.
     pub(crate) fn measure_for_hedging(&self, settlement: &Settlement, now: &mut Now) {
         if let Some(estimator) = self.host().hedge() {
             estimator.settle((), settlement, &mut self.env(now));
