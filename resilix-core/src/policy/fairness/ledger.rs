@@ -100,9 +100,13 @@ impl<const TENANTS: usize> Ledger<TENANTS> {
     fn account(&mut self, tenant: u32) -> Option<&mut Account> {
         let index = match self.find(tenant) {
             Ok(index) => index,
+            Err(_) if self.accounts.is_full() => return None,
             Err(index) => {
-                let account = Account { usage: Usage { tenant, used: 0, inherited: 0 }, in_flight: 0 };
-                self.accounts.insert(index, account).ok()?;
+                // `insert` would link a panic.
+                let opened = Account { usage: Usage { tenant, used: 0, inherited: 0 }, in_flight: 0 };
+                let later = self.accounts.get_mut(index..)?.iter_mut();
+                let last = later.fold(opened, |earlier, place| core::mem::replace(place, earlier));
+                self.accounts.push(last).ok()?;
                 index
             }
         };

@@ -12,7 +12,8 @@ use core::time::Duration;
 
 use embassy_time::Timer;
 use resilix_embassy::{
-    AdaptiveLimit, Breaker, Bulkhead, Hedge, Plan, Pushback, Queue, RateLimit, Retry, Throttler,
+    AdaptiveLimit, Breaker, Bulkhead, CacheSettings, Embassy, Event, FixedCache, FixedSingleFlight, Hedge,
+    Plan, Pushback, Queue, RateLimit, Retry, Throttler,
 };
 use resilix_firmware::board;
 
@@ -46,6 +47,17 @@ macro_rules! rows {
 #[allow(dead_code, reason = "not every row has a limit")]
 const LIMIT: Duration = Duration::from_secs(10);
 
+#[cfg(row = "single-flight")]
+static FLIGHTS: FixedSingleFlight<u8, u16> = FixedSingleFlight::new(LIMIT);
+
+#[cfg(row = "cache")]
+static CACHE: FixedCache<u8, u16, 4> = FixedCache::new(Embassy, CacheSettings::new().ttl(LIMIT));
+
+#[cfg(row = "observer")]
+fn observe(event: &Event<'_>) {
+    black_box(event);
+}
+
 rows! {
     "empty": {}
     "timeout": { .timeout(LIMIT) }
@@ -60,6 +72,12 @@ rows! {
     "token-bucket": { .rate_limit(RateLimit::per_second(10).burst(4)) }
     "sliding-window": { .rate_limit(RateLimit::per_second(4)) }
     "hedge": { .hedge(Hedge::new()) } { .idempotent().hedge() }
+    "tenants": { .bulkhead(Bulkhead::new(2)).tenants(4) } { .tenant(black_box(7_u64)) }
+    "observer": { .observer(&observe) }
+    "fallback": {} { .fallback(async |_| Ok(0)) }
+    "single-flight": {} { .single_flight(&FLIGHTS, 1) }
+    "cache": {} { .cached(&CACHE, 1) }
+    "snapshot": { .breaker(Breaker::new()) }
     "every-policy": {
         .timeout(LIMIT)
         .attempt_timeout(Duration::from_secs(2))
@@ -92,6 +110,14 @@ async fn sample() {
         if black_box(read!().await).is_err() {
             board::exit(false);
         }
+    }
+    #[cfg(row = "snapshot")]
+    if SENSOR
+        .snapshot(&mut [0; 128])
+        .and_then(|bytes| SENSOR.restore(black_box(bytes), black_box(LIMIT)))
+        .is_err()
+    {
+        board::exit(false);
     }
     board::exit(true);
 }
