@@ -21,6 +21,8 @@ pub mod pipeline;
 pub mod policy;
 pub mod random;
 pub mod retry;
+#[cfg(feature = "std")]
+mod shards;
 mod slots;
 #[cfg(feature = "snapshot")]
 pub mod snapshot;

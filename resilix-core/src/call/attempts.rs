@@ -8,13 +8,13 @@ use pin_project::pin_project;
 use super::front::Ended;
 use super::judge::{Amend, Classifier};
 use super::operation::{Operation, Side};
-use super::run::{Lane, Now, Run};
-use super::{Progress, Setback};
+use super::run::{Now, Run};
+use super::{Halt, Progress, Setback};
 use crate::error::Errors;
 use crate::pipeline::Handle;
-use crate::policy::{Settlement, TrueCosts};
-use crate::time::Instant;
-use crate::{Error, ErrorKind, EventKind, Verdict};
+use crate::policy::TrueCosts;
+use crate::time::{Instant, Span};
+use crate::{Error, ErrorKind, EventKind, Outcome, Verdict};
 
 /// How an attempt ended, short of an answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +75,7 @@ where
     const SIDES: &'static [Side] = if O::HEDGES { &[Side::First, Side::Second] } else { &[Side::First] };
 
     /// With `hold`, the attempt that gives an `Ok` answer keeps its permit, in the run.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -84,54 +84,64 @@ where
         now: &mut Now,
     ) -> Progress<Ended<T, E, N>> {
         let mut this = self.project();
-        if this.op.as_mut().recovery().is_some()
-            && let Some(recovering) = *this.recovering
-        {
-            return this.poll_recovery(recovering, cx, now);
-        }
-        if this.next_limit().is_none() {
-            if cancelled {
-                return Progress::Done(this.fail(ErrorKind::Cancelled));
+        let halt = 'halted: {
+            if this.op.as_mut().recovery().is_some()
+                && let Some(recovering) = *this.recovering
+            {
+                break 'halted this.poll_recovery(recovering, cx, now);
             }
-            match O::admit(this.run, cx.waker(), now) {
-                Progress::Done(Ok(attempt)) => {
-                    *this.value = None;
-                    if let Some(twin) = this.op.as_mut().twin() {
-                        this.run.schedule_hedge(twin, now);
-                    }
-                    this.op.as_mut().start(Side::First, attempt);
+            if this.next_limit().is_none() {
+                if cancelled {
+                    break 'halted Progress::Done(ErrorKind::Cancelled);
                 }
-                Progress::Done(Err(kind)) => return Progress::Done(this.fail(kind)),
-                Progress::Wait(until) => return Progress::Wait(until),
+                if let Err(halt) = O::admit(this.run, cx.waker(), now) {
+                    break 'halted halt;
+                }
+                *this.value = None;
+                if let Some(twin) = this.op.as_mut().twin() {
+                    this.run.schedule_hedge(twin, now);
+                }
+                this.op.as_mut().start(Side::First, this.run.attempt());
             }
-        }
 
-        let mut stop = Stop::Returned;
-        for &side in Self::SIDES {
-            if this.limit(side).is_none() {
-                continue;
-            }
-            // The attempt comes first: a result that is ready is never thrown away.
-            let polled = this.op.as_mut().poll(side, cx);
-            now.expire();
-            this.op.as_mut().polled(this.run, now);
-            if let Poll::Ready(result) = polled {
-                if let Some(answer) = this.returned(side, result, hold.as_deref_mut(), now) {
-                    return Progress::Done(answer);
+            let mut stop = Stop::Returned;
+            for &side in Self::SIDES {
+                if this.limit(side).is_none() {
+                    continue;
                 }
-                stop = Stop::Returned;
-            } else if let Some(limit) = this.limit(side).filter(|&limit| cancelled || now.passed >= limit) {
-                stop = if now.passed >= limit { Stop::TimedOut } else { Stop::Cancelled };
-                this.interrupt(side, stop, now);
+                // The attempt comes first: a result that is ready is never thrown away.
+                let polled = this.op.as_mut().poll(side, cx);
+                now.expire();
+                this.op.as_mut().polled(this.run, now);
+                if let Poll::Ready(result) = polled {
+                    let answered = this.judge(side, &result, hold.as_deref_mut(), now);
+                    match result {
+                        Ok(value) if answered => return Progress::Done(Ended::fresh(Ok(value), None)),
+                        result => *this.value = result.map_err(|error| this.errors.push(error)).ok(),
+                    }
+                    if answered {
+                        break 'halted Progress::Done(ErrorKind::Failed);
+                    }
+                    stop = Stop::Returned;
+                } else if let Some(limit) = this.limit(side).filter(|&limit| cancelled || now.passed >= limit)
+                {
+                    stop = if now.passed >= limit { Stop::TimedOut } else { Stop::Cancelled };
+                    this.interrupt(side, stop, now);
+                }
             }
-        }
-        match this.next_limit() {
-            Some(limit) => this.wait_or_hedge(limit, now),
-            None => this.round_failed(stop, cancelled, now),
+            match this.next_limit() {
+                Some(limit) => return Progress::Wait(this.wait_or_hedge(limit, now)),
+                None => this.round_failed(stop, cancelled, now),
+            }
+        };
+        match halt {
+            Progress::Done(kind) => Progress::Done(this.fail(kind)),
+            Progress::Wait(until) => Progress::Wait(until),
         }
     }
 
     /// Ends the call while no attempt is running.
+    #[inline(always)]
     pub(super) fn fail(self: Pin<&mut Self>, kind: ErrorKind) -> Ended<T, E, N> {
         self.project().fail(kind)
     }
@@ -143,111 +153,112 @@ where
     C: Classifier<T, E>,
     A: Amend<T, E>,
 {
-    #[inline]
-    fn lane(&mut self, side: Side) -> Option<&mut Option<Lane<H>>> {
-        match side {
-            Side::First => Some(&mut self.run.lane),
-            Side::Second => self.op.as_mut().twin().map(|twin| &mut twin.lane),
+    /// Has the run work on one side's attempt. It knows of only one, so the hedge changes places.
+    #[inline(always)]
+    fn on_side<R>(&mut self, side: Side, work: impl FnOnce(&mut Run<H>) -> R) -> R {
+        match self.op.as_mut().twin().filter(|_| side == Side::Second) {
+            Some(twin) => self.run.as_twin(twin, work),
+            None => work(self.run),
         }
     }
 
     #[inline]
     fn limit(&mut self, side: Side) -> Option<Instant> {
-        self.lane(side)?.as_ref().map(|lane| lane.limit)
+        let lane = if side == Side::First { &self.run.lane } else { &self.op.as_mut().twin()?.lane };
+        lane.as_ref().map(|lane| lane.limit)
     }
 
     /// The earliest limit of an attempt in flight. A hedge's can be the earlier, if the settings changed.
     #[inline]
     fn next_limit(&mut self) -> Option<Instant> {
-        let second = self.op.as_mut().twin().and_then(|twin| twin.lane.as_ref());
-        let first = self.run.lane.as_ref().or(second)?.limit;
-        Some(second.map_or(first, |second| first.min(second.limit)))
+        match (self.limit(Side::First), self.limit(Side::Second)) {
+            (Some(first), Some(second)) => Some(first.min(second)),
+            (first, second) => first.or(second),
+        }
     }
 
+    /// Gives the time at which to look again.
     #[inline]
-    fn wait_or_hedge(&mut self, limit: Instant, now: &mut Now) -> Progress<Ended<T, E, N>> {
-        let Some(twin) = self.op.as_mut().twin() else { return Progress::Wait(limit) };
+    fn wait_or_hedge(&mut self, limit: Instant, now: &mut Now) -> Instant {
+        let Some(twin) = self.op.as_mut().twin() else { return limit };
         if now.passed < twin.due {
-            return Progress::Wait(limit.min(twin.due));
+            return limit.min(twin.due);
         }
         if let Some(attempt) = self.run.admit_hedge(twin, now) {
             self.op.as_mut().start(Side::Second, attempt);
         }
-        Progress::AGAIN
+        now.passed
     }
 
-    /// Settles an attempt's result, and gives the end of the call if it is the upstream's answer.
-    #[inline]
-    fn returned(
+    /// Settles an attempt by its result, and says whether that is the upstream's answer.
+    #[inline(always)]
+    fn judge(
         &mut self,
         side: Side,
-        result: Result<T, E>,
+        result: &Result<T, E>,
         hold: Option<&mut TrueCosts>,
         now: &mut Now,
-    ) -> Option<Ended<T, E, N>> {
-        let (mut outcome, mut costs) = (self.classifier.classify(&result), TrueCosts::UNKNOWN);
-        self.amendments.amend(&result, self.run.attempts, &mut outcome, &mut costs);
+    ) -> bool {
+        let (mut outcome, mut costs) = (self.classifier.classify(result), TrueCosts::UNKNOWN);
+        self.amendments.amend(result, self.run.attempts, &mut outcome, &mut costs);
+        let answered = outcome.is_answer();
         // An attempt that is held may have more to give, as a stream does.
-        if !(hold.is_some() && result.is_ok() && outcome.is_answer()) {
+        let hold = hold.filter(|_| answered && result.is_ok());
+        if hold.is_none() {
             self.op.as_mut().stop(side);
         }
-        if O::HEDGES && outcome.is_answer() {
+        self.measure(side, outcome, now);
+        if !answered {
+            self.on_side(side, |run| run.fail(outcome, costs, now));
+            self.merge_failures();
+            return false;
+        }
+        if O::HEDGES {
             self.interrupt(
                 if side == Side::First { Side::Second } else { Side::First },
                 Stop::Cancelled,
                 now,
             );
         }
-        let lane = self.lane(side)?.take()?;
-        let settlement = lane.settlement(outcome, costs);
-        self.measure(side, &settlement, now);
-
-        let result = match result {
-            Ok(value) if outcome.is_answer() => {
-                if let Some(held_costs) = hold {
-                    *held_costs = costs;
-                    self.run.note(outcome);
-                    self.run.lane = Some(lane);
-                } else {
-                    self.run.settle(lane, &settlement, now);
-                }
-                return Some(Ended::fresh(Ok(value), None));
-            }
-            failure => failure,
-        };
-        self.run.fail(lane, settlement, now);
-        *self.value = result.map_err(|error| self.errors.push(error)).ok();
-        if outcome.is_answer() {
-            return Some(self.fail(ErrorKind::Failed));
+        if let Some(twin) = self.op.as_mut().twin().filter(|_| side == Side::Second) {
+            self.run.lane = twin.lane.take();
         }
-        self.merge_failures();
-        None
+        match hold {
+            Some(held_costs) => {
+                *held_costs = costs;
+                self.run.note(outcome);
+            }
+            None => self.run.settle(outcome, costs, Span::NEVER, now),
+        }
+        true
     }
 
-    /// Drops an attempt that is still running.
-    #[cold]
+    /// Drops an attempt, if it is still running.
+    #[inline]
     fn interrupt(&mut self, side: Side, why: Stop, now: &mut Now) {
+        if self.limit(side).is_none() {
+            return;
+        }
         self.op.as_mut().stop(side);
-        let Some(lane) = self.lane(side).and_then(Option::take) else { return };
-        let verdict =
-            if why == Stop::TimedOut { self.run.verdict_at_limit(&lane) } else { Verdict::Abandoned };
-        self.measure(side, &lane.settlement(verdict.into(), TrueCosts::UNKNOWN), now);
         if why == Stop::TimedOut {
-            self.run.cut_short(lane, now);
+            self.measure(side, self.run.verdict_at_limit().into(), now);
+            self.on_side(side, |run| run.cut_short(now));
         } else {
-            self.run.abandon(lane, now);
+            self.measure(side, Verdict::Abandoned.into(), now);
+            self.on_side(side, |run| run.abandon(now));
         }
         self.merge_failures();
     }
 
     #[inline]
-    fn measure(&self, side: Side, settlement: &Settlement, now: &mut Now) {
+    fn measure(&self, side: Side, outcome: Outcome, now: &mut Now) {
         // Hedges are no fair sample of latency, but overload is overload whoever meets it.
-        if O::HEDGES && (side == Side::First || settlement.verdict() == Verdict::Overload) {
-            self.run.measure_for_hedging(settlement, now);
+        if O::HEDGES && (side == Side::First || outcome.verdict() == Verdict::Overload) {
+            self.run.measure_for_hedging(outcome, now);
         }
     }
 
+    #[inline]
     fn merge_failures(&mut self) {
         if let Some(twin) = self.op.as_mut().twin() {
             self.run.merge_failures(twin);
@@ -255,7 +266,7 @@ where
     }
 
     #[cold]
-    fn round_failed(&mut self, stop: Stop, cancelled: bool, now: &mut Now) -> Progress<Ended<T, E, N>> {
+    fn round_failed(&mut self, stop: Stop, cancelled: bool, now: &mut Now) -> Halt {
         let cut_short = stop != Stop::Returned;
         let then = if cancelled && cut_short {
             Err(ErrorKind::Cancelled)
@@ -273,15 +284,10 @@ where
             *self.recovering = Some(Recovering { limit, then });
             return Progress::AGAIN;
         }
-        self.go_on(then)
+        go_on(then)
     }
 
-    fn poll_recovery(
-        &mut self,
-        recovering: Recovering,
-        cx: &mut Context<'_>,
-        now: &mut Now,
-    ) -> Progress<Ended<T, E, N>> {
+    fn poll_recovery(&mut self, recovering: Recovering, cx: &mut Context<'_>, now: &mut Now) -> Halt {
         let Some(mut recovery) = self.op.as_mut().recovery() else { return Progress::AGAIN };
         let polled = recovery.as_mut().poll(cx);
         if polled.is_pending() && now.passed < recovering.limit {
@@ -294,21 +300,14 @@ where
             None => {}
         }
         match polled {
-            Poll::Ready(Ok(())) => return self.go_on(recovering.then),
+            Poll::Ready(Ok(())) => return go_on(recovering.then),
             Poll::Ready(Err(error)) => self.errors.push(error),
             Poll::Pending => self.run.emit(EventKind::TimedOut { kind: ErrorKind::RecoveryFailed }),
         }
-        self.go_on(Err(ErrorKind::RecoveryFailed))
+        go_on(Err(ErrorKind::RecoveryFailed))
     }
 
-    fn go_on(&mut self, then: Result<(), ErrorKind>) -> Progress<Ended<T, E, N>> {
-        match then {
-            Ok(()) => Progress::AGAIN,
-            Err(kind) => Progress::Done(self.fail(kind)),
-        }
-    }
-
-    #[cold]
+    #[inline(always)]
     fn fail(&mut self, kind: ErrorKind) -> Ended<T, E, N> {
         self.run.stop_waiting();
         let value =
@@ -316,4 +315,8 @@ where
         let result = value.ok_or_else(|| Error::new(self.run.failure(kind), self.errors.take()));
         Ended::fresh(result, Some(kind))
     }
+}
+
+fn go_on(then: Result<(), ErrorKind>) -> Halt {
+    then.map_or_else(Progress::Done, |()| Progress::AGAIN)
 }

@@ -34,7 +34,7 @@ pub use lend::Setback;
 pub use operation::Op;
 pub(crate) use operation::Operation;
 pub use permit::Permit;
-pub(crate) use progress::Progress;
+pub(crate) use progress::{Halt, Progress};
 pub use queue::Queue;
 pub(crate) use queue::WaitQueue;
 #[doc(hidden)]

@@ -7,8 +7,7 @@ use core::task::{Context, Poll, Waker};
 use pin_project::pin_project;
 
 use super::run::{Now, Run, Twin};
-use super::{Attempt, Progress, Setback};
-use crate::ErrorKind;
+use super::{Attempt, Halt, Setback};
 use crate::pipeline::Handle;
 use crate::time::Span;
 
@@ -49,7 +48,7 @@ pub trait Operation<H: Handle> {
     const HEDGES: bool = false;
 
     #[inline(always)]
-    fn admit(run: &mut Run<H>, waker: &Waker, now: &mut Now) -> Progress<Result<Attempt, ErrorKind>> {
+    fn admit(run: &mut Run<H>, waker: &Waker, now: &mut Now) -> Result<(), Halt> {
         run.poll_admit(Some(waker), now)
     }
 

@@ -35,19 +35,20 @@ impl<H: Handle> Permit<H> {
     }
 
     /// Asks for admission once, with no waiting.
+    #[inline]
     pub(super) fn now(mut run: Run<H>) -> Result<Self, Error<Infallible>> {
         let now = &mut Now::new();
-        let admitted = run.begin(false, false, now).and_then(|()| match run.poll_admit(None, now) {
-            Progress::Done(admitted) => admitted,
-            Progress::Wait(_) => Err(ErrorKind::QueueFull),
-        });
-        match admitted {
-            Ok(_) => Ok(Self::new(run)),
-            Err(kind) => {
-                run.finish(Ending::Failure(kind), now);
-                Err(Error::new(run.failure(kind), Errors::new()))
-            }
-        }
+        let kind = match run
+            .begin(false, false, now)
+            .map_err(Progress::Done)
+            .and_then(|()| run.poll_admit(None, now))
+        {
+            Ok(()) => return Ok(Self::new(run)),
+            Err(Progress::Done(kind)) => kind,
+            Err(Progress::Wait(_)) => ErrorKind::QueueFull,
+        };
+        run.finish(Ending::Failure(kind), now);
+        Err(Error::new(run.failure(kind), Errors::new()))
     }
 
     /// Marks that the response has begun. The time until now is then the attempt's latency, however
@@ -96,6 +97,7 @@ impl<H: Handle> Permit<H> {
     }
 
     /// Ends the attempt. If it was never sent, [`Verdict::Rejected`] gives back its rate tokens too.
+    #[inline]
     pub fn settle(mut self, outcome: impl Into<Outcome>) {
         let outcome = outcome.into();
         let ending = match outcome.verdict() {
@@ -108,19 +110,23 @@ impl<H: Handle> Permit<H> {
     }
 
     /// Does nothing the second time.
+    #[inline]
     pub(crate) fn end(&mut self, outcome: Outcome, ending: Ending) {
-        let Some(lane) = self.run.lane.take() else { return };
+        if self.run.lane.is_none() {
+            return;
+        }
         let now = &mut Now::new();
-        let mut settlement = lane.settlement(outcome, self.true_costs);
-        settlement.latency = self.latency;
-        self.run.settle(lane, &settlement, now);
+        self.run.settle(outcome, self.true_costs, self.latency, now);
         self.run.finish(ending, now);
     }
 }
 
 impl<H: Handle> Drop for Permit<H> {
+    #[inline]
     fn drop(&mut self) {
-        self.end(Verdict::Abandoned.into(), Ending::Dropped);
+        if self.run.lane.is_some() {
+            self.end(Verdict::Abandoned.into(), Ending::Dropped);
+        }
     }
 }
 

@@ -22,6 +22,7 @@ pub struct TrueCosts([u32; MAX_QUOTAS + 1]);
 impl TrueCosts {
     pub(crate) const UNKNOWN: Self = Self([u32::MAX; MAX_QUOTAS + 1]);
 
+    #[inline]
     pub(crate) fn get(&self, meter: usize) -> Option<u32> {
         self.0.get(meter).copied().filter(|&cost| cost != u32::MAX)
     }

@@ -6,10 +6,9 @@ use core::task::{Context, Poll, Waker, ready};
 use pin_project::pin_project;
 
 use super::{Borrower, Lent};
-use crate::ErrorKind;
 use crate::call::operation::{Operation, Side, poll_slot};
 use crate::call::run::{Link, Now, Run};
-use crate::call::{Attempt, Progress};
+use crate::call::{Attempt, Halt};
 use crate::pipeline::Handle;
 use crate::time::Span;
 
@@ -61,7 +60,7 @@ where
     type Value = T;
     type Error = E;
 
-    fn admit(run: &mut Run<H>, waker: &Waker, now: &mut Now) -> Progress<Result<Attempt, ErrorKind>> {
+    fn admit(run: &mut Run<H>, waker: &Waker, now: &mut Now) -> Result<(), Halt> {
         run.poll_admit_connection(waker, now)
     }
 

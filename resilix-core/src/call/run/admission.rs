@@ -4,41 +4,36 @@ use core::task::Waker;
 
 use super::{Fare, Lane, Now, Phase, Run};
 use crate::call::queue::{Ticket, Turn};
-use crate::call::{Attempt, Progress};
+use crate::call::{Attempt, Halt, Progress};
 use crate::pipeline::{Handle, Host, PermitOf};
-use crate::policy::{Policy, Refusal, Request, Settlement, Until, Wait};
+use crate::policy::{Policy, Refusal, Request, Until, Wait};
 use crate::time::{Instant, Span};
 use crate::{ErrorKind, EventKind};
 
 /// How often the head of the queue asks a policy that other pipelines share.
 const SHARED_RECHECK: Span = Span::millis(5);
 
-/// The attempt to start, or why the call ends.
-type Admission = Progress<Result<Attempt, ErrorKind>>;
-
 impl<H: Handle> Run<H> {
     /// Waits out any backoff, and then asks the policies. With no `waker`, the call cannot wait.
-    #[inline]
-    pub(crate) fn poll_admit(&mut self, waker: Option<&Waker>, now: &mut Now) -> Admission {
+    #[inline(always)]
+    pub(crate) fn poll_admit(&mut self, waker: Option<&Waker>, now: &mut Now) -> Result<(), Halt> {
         if self.phase != Phase::Active
             && let Some(not_yet) = self.resume(waker, now)
         {
-            return not_yet;
+            return Err(not_yet);
         }
         let mut request = self.request;
         request.queued = self.ticket().is_some();
         self.request.awaited = None;
-        let permit = match self.ask(&mut request, waker, now) {
-            Ok(permit) => permit,
-            Err(refusal) => return self.refused(refusal, &request, waker.is_some(), now),
+        let counted = match self.ask(&mut request, waker, now) {
+            Ok(counted) => counted,
+            Err(refusal) => return Err(self.refused(refusal, &request, waker.is_some(), now)),
         };
-        let counted = permit.as_ref().is_some_and(<H::Host>::counts);
-        let (lane, attempt) = self.new_lane(permit, now);
-        self.lane = Some(lane);
         self.leave_queue();
         if self.attempts == 0 {
             if let Err(draining) = self.pass_gate(counted) {
-                return self.turn_back(draining, now);
+                self.withdraw(now);
+                return Err(Progress::Done(draining));
             }
             if let Some(budget) = self.host().budget() {
                 budget.earn();
@@ -46,77 +41,79 @@ impl<H: Handle> Run<H> {
         }
         (self.fare, self.retried) = (Fare::NotDue, self.attempts > 0);
         self.count_attempt(false);
-        Progress::Done(Ok(attempt))
+        Ok(())
     }
 
-    /// Runs the policies. In a dry run a refusal is an admission with no permit.
-    #[inline]
+    /// Runs the policies, and opens the lane. Says whether the pipeline counts the permit.
+    #[inline(always)]
     pub(super) fn ask(
-        &self,
+        &mut self,
         request: &mut Request,
         waker: Option<&Waker>,
         now: &mut Now,
-    ) -> Result<Option<PermitOf<H>>, Refusal> {
-        let host = self.host();
-        let admitted = host.policy().admit(request, &mut self.waiting_env(waker, now));
+    ) -> Result<bool, Refusal> {
+        let admitted = self.host().policy().admit(request, &mut self.waiting_env(waker, now));
         let refusal = match admitted {
-            Ok(permit)
-                if request.queued || !host.waiters().is_some_and(|queue| queue.is_ahead_of(request)) =>
-            {
-                return Ok(Some(permit));
+            Ok(permit) => {
+                let counted = <H::Host>::counts(&permit);
+                self.open_lane(Some(permit), now);
+                if request.queued || !self.host().waiters().is_some_and(|queue| queue.is_ahead_of(request)) {
+                    return Ok(counted);
+                }
+                // Asking even so lets an open breaker refuse a call before it queues.
+                self.withdraw(now);
+                Refusal::new(ErrorKind::QueueFull, Wait::ForRelease)
             }
-            // Asking even so lets an open breaker refuse a call before it queues.
-            Ok(permit) => self.give_way(permit, now),
             Err(refusal) => refusal,
         };
         // What this call held for a moment may be why the head was last refused.
         self.wake_head();
-        if !host.limits().dry_run {
+        if !self.host().limits().dry_run {
             return Err(refusal);
         }
-        self.emit(EventKind::Refused { kind: refusal.kind(), dry_run: true });
-        Ok(None)
+        self.let_through(refusal.kind(), now);
+        Ok(false)
     }
 
+    /// In a dry run a refusal is an admission with no permit.
     #[cold]
-    fn give_way(&self, permit: PermitOf<H>, now: &mut Now) -> Refusal {
-        self.host().policy().settle(permit, &Settlement::REJECTED, &mut self.env(now));
-        Refusal::new(ErrorKind::QueueFull, Wait::ForRelease)
+    fn let_through(&mut self, kind: ErrorKind, now: &mut Now) {
+        self.open_lane(None, now);
+        self.emit(EventKind::Refused { kind, dry_run: true });
     }
 
-    #[inline]
-    pub(super) fn new_lane(&self, permit: Option<PermitOf<H>>, now: &mut Now) -> (Lane<H>, Attempt) {
+    #[inline(always)]
+    fn open_lane(&mut self, permit: Option<PermitOf<H>>, now: &mut Now) {
         let (mut sent_at, mut limit) = (Instant::NEVER, Instant::NEVER);
         if self.timed {
             sent_at = now.read(self.host());
             limit = sent_at.plus(self.handle.call_limits().attempt_timeout).min(self.deadline);
         }
-        let remaining = if limit == Instant::NEVER { Span::NEVER } else { limit.since(sent_at) };
-        (Lane { permit, sent_at, limit }, Attempt { number: self.attempts.saturating_add(1), remaining })
+        self.lane = Some(Lane { permit, sent_at, limit });
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_attempt(&mut self, hedge: bool) {
         self.attempts = self.attempts.saturating_add(1);
         self.emit(EventKind::Attempt { number: self.attempts, hedge });
     }
 
-    #[cold]
-    fn turn_back(&mut self, kind: ErrorKind, now: &mut Now) -> Admission {
-        if let Some(lane) = self.lane.take() {
-            self.release(lane, &Settlement::REJECTED, now);
-        }
-        Progress::Done(Err(kind))
+    /// What the operation is told of the attempt that was just admitted.
+    #[inline(always)]
+    pub(crate) fn attempt(&self) -> Attempt {
+        let limited = self.lane.as_ref().filter(|lane| lane.limit != Instant::NEVER);
+        let remaining = limited.map_or(Span::NEVER, |lane| lane.limit.since(lane.sent_at));
+        Attempt { number: self.attempts, remaining }
     }
 
     /// `None` once the wait is over and the call may ask for admission.
     #[cold]
-    fn resume(&mut self, waker: Option<&Waker>, now: &mut Now) -> Option<Admission> {
+    fn resume(&mut self, waker: Option<&Waker>, now: &mut Now) -> Option<Halt> {
         // The pipeline may have been given a limit or a timed policy during the wait.
         self.timed = true;
         let time = now.read(self.host());
         if time >= self.deadline {
-            return Some(Progress::Done(Err(self.out_of_time())));
+            return Some(Progress::Done(self.out_of_time()));
         }
         let until = self.wake_at.min(self.deadline);
         let (Some(ticket), Some(queue), Some(waker)) = (self.ticket(), self.host().waiters(), waker) else {
@@ -135,7 +132,7 @@ impl<H: Handle> Run<H> {
     }
 
     #[cold]
-    fn refused(&mut self, refusal: Refusal, request: &Request, may_wait: bool, now: &mut Now) -> Admission {
+    fn refused(&mut self, refusal: Refusal, request: &Request, may_wait: bool, now: &mut Now) -> Halt {
         let affordable = self.host().policy().can_afford(request);
         let refusal = if affordable { refusal } else { Refusal::new(ErrorKind::CostTooHigh, Wait::No) };
         let kind = refusal.kind();
@@ -153,7 +150,7 @@ impl<H: Handle> Run<H> {
         };
         self.leave_queue();
         if let Err(draining) = self.pass_gate(false) {
-            return Progress::Done(Err(draining));
+            return Progress::Done(draining);
         }
         match self.sleep_or(sleep, kind, now.read(self.host())) {
             Progress::Done(_) => self.turn_away(kind),
@@ -170,21 +167,21 @@ impl<H: Handle> Run<H> {
     }
 
     /// Every poll asks again, so the wait needs no phase, and a call in the queue keeps its place.
-    fn await_answer(&mut self, limit: Span, request: &Request, now: &mut Now) -> Admission {
+    fn await_answer(&mut self, limit: Span, request: &Request, now: &mut Now) -> Halt {
         (self.outcome.hint, self.request.awaited) = (Span::ZERO, request.awaited);
         let time = now.read(self.host());
         if time >= self.deadline {
-            return Progress::Done(Err(self.out_of_time()));
+            return Progress::Done(self.out_of_time());
         }
         match self.pass_gate(false) {
             Ok(()) => Progress::Wait(time.plus(limit.max(Span(1))).min(self.deadline)),
-            Err(draining) => Progress::Done(Err(draining)),
+            Err(draining) => Progress::Done(draining),
         }
     }
 
     /// Starts a sleep, or ends the call with `kind` if it would not be over before the deadline.
-    pub(super) fn sleep_or(&mut self, sleep: Span, kind: ErrorKind, time: Instant) -> Admission {
-        if self.sleep(sleep, time) { Progress::Wait(self.wake_at) } else { Progress::Done(Err(kind)) }
+    pub(super) fn sleep_or(&mut self, sleep: Span, kind: ErrorKind, time: Instant) -> Halt {
+        if self.sleep(sleep, time) { Progress::Wait(self.wake_at) } else { Progress::Done(kind) }
     }
 
     pub(super) fn sleep(&mut self, sleep: Span, time: Instant) -> bool {
@@ -192,7 +189,7 @@ impl<H: Handle> Run<H> {
         self.wake_at < self.deadline
     }
 
-    fn queue_up(&mut self, refusal: Refusal, request: &Request, now: &mut Now) -> Admission {
+    fn queue_up(&mut self, refusal: Refusal, request: &Request, now: &mut Now) -> Halt {
         let settings = self.host().queue();
         if settings.is_none() && self.ticket().is_none() {
             return self.turn_away(refusal.kind());
@@ -221,9 +218,9 @@ impl<H: Handle> Run<H> {
         Progress::Wait(ask_again_at.min(self.wake_at).min(self.deadline))
     }
 
-    fn join_queue(&mut self, request: &Request, capacity: u32) -> Admission {
+    fn join_queue(&mut self, request: &Request, capacity: u32) -> Halt {
         if let Err(draining) = self.pass_gate(false) {
-            return Progress::Done(Err(draining));
+            return Progress::Done(draining);
         }
         let Some(ticket) = self.host().waiters().and_then(|queue| queue.join(request, capacity)) else {
             return self.turn_away(ErrorKind::QueueFull);
@@ -234,9 +231,9 @@ impl<H: Handle> Run<H> {
         Progress::AGAIN
     }
 
-    fn turn_away(&self, kind: ErrorKind) -> Admission {
+    fn turn_away(&self, kind: ErrorKind) -> Halt {
         self.emit(EventKind::Refused { kind, dry_run: false });
-        Progress::Done(Err(kind))
+        Progress::Done(kind)
     }
 
     #[inline]

@@ -3,9 +3,9 @@
 use core::task::Waker;
 
 use super::{Lane, Now, Run};
-use crate::call::{Attempt, Progress};
+use crate::call::{Halt, Progress};
 use crate::pipeline::Handle;
-use crate::policy::{Settlement, TrueCosts};
+use crate::policy::TrueCosts;
 use crate::time::{Instant, Span};
 use crate::{ErrorKind, Verdict};
 
@@ -23,22 +23,16 @@ pub(crate) enum Link {
 
 impl<H: Handle> Run<H> {
     /// As `poll_admit`, but it waits out every refusal that may pass, and a drain ends it.
-    pub(crate) fn poll_admit_connection(
-        &mut self,
-        waker: &Waker,
-        now: &mut Now,
-    ) -> Progress<Result<Attempt, ErrorKind>> {
-        if let Err(draining) = self.pass_gate(false).and_then(|()| self.check_gate()) {
-            return Progress::Done(Err(draining));
-        }
+    pub(crate) fn poll_admit_connection(&mut self, waker: &Waker, now: &mut Now) -> Result<(), Halt> {
+        self.pass_gate(false).and_then(|()| self.check_gate()).map_err(Progress::Done)?;
         self.timed = true;
         match self.poll_admit(Some(waker), now) {
-            Progress::Done(Err(kind))
+            Err(Progress::Done(kind))
                 if kind.is_refusal() && !matches!(kind, ErrorKind::CostTooHigh | ErrorKind::Draining) =>
             {
                 self.leave_queue();
                 let sleep = self.wait_out(self.outcome.hint, now).unwrap_or(Span::NEVER);
-                self.sleep_or(sleep, kind, now.read(self.host()))
+                Err(self.sleep_or(sleep, kind, now.read(self.host())))
             }
             admission => admission,
         }
@@ -51,16 +45,14 @@ impl<H: Handle> Run<H> {
             Link::Made => now.read(self.host()),
             Link::Young { since } => since,
         };
-        let Some(lane) = self.lane.take() else { return };
+        let Some(sent_at) = self.lane.as_ref().map(|lane| lane.sent_at) else { return };
         let stable_at = since.plus(stable_after);
         if now.read(self.host()) < stable_at {
             *link = Link::Young { since };
-            self.lane = Some(Lane { limit: stable_at.min(self.deadline), ..lane });
+            self.lane = self.lane.take().map(|lane| Lane { limit: stable_at.min(self.deadline), ..lane });
             return;
         }
-        let success = lane.settlement(Verdict::Success.into(), TrueCosts::UNKNOWN);
-        let success = Settlement { latency: since.since(lane.sent_at), ..success };
-        self.settle(lane, &success, now);
+        self.settle(Verdict::Success.into(), TrueCosts::UNKNOWN, since.since(sent_at), now);
         *link = Link::Stable;
         self.lane = Some(Lane { permit: None, sent_at: Instant::NEVER, limit: self.deadline });
         (self.attempts, self.delay, self.retried) = (1, Span::ZERO, false);

@@ -24,7 +24,7 @@ impl Now {
         Self { reading: Instant::NEVER, passed: Instant::ZERO }
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn read(&mut self, host: &impl Host) -> Instant {
         if self.reading == Instant::NEVER {
             let latest = Instant::from_nanos(u64::MAX - 1);

@@ -28,11 +28,10 @@ impl<H: Handle> Twin<H> {
 
 impl<H: Handle> Drop for Twin<H> {
     fn drop(&mut self) {
-        if let Some(lane) = self.lane.take() {
-            let settlement = lane.settlement(Verdict::Abandoned.into(), TrueCosts::UNKNOWN);
+        if self.lane.is_some() {
             let mut run = Run::new(self.handle.clone());
-            run.trace_id = self.trace_id;
-            run.settle(lane, &settlement, &mut Now::new());
+            (run.trace_id, run.lane) = (self.trace_id, self.lane.take());
+            run.settle(Verdict::Abandoned.into(), TrueCosts::UNKNOWN, Span::NEVER, &mut Now::new());
         }
     }
 }
@@ -60,25 +59,36 @@ impl<H: Handle> Run<H> {
             return None;
         }
         // Extra load is the first thing to shed.
-        match self.ask(&mut self.request.with_priority(Priority::Bulk), None, now) {
-            Ok(permit) => {
-                let (lane, attempt) = self.new_lane(permit, now);
-                (twin.lane, self.fare) = (Some(lane), Fare::NotDue);
-                self.count_attempt(true);
-                Some(attempt)
+        let mut request = self.request.with_priority(Priority::Bulk);
+        self.as_twin(twin, |run| match run.ask(&mut request, None, now) {
+            Ok(_) => {
+                run.fare = Fare::NotDue;
+                run.count_attempt(true);
+                Some(run.attempt())
             }
             Err(refusal) => {
-                self.refund_fare();
-                self.emit(EventKind::Refused { kind: refusal.kind(), dry_run: false });
+                run.refund_fare();
+                run.emit(EventKind::Refused { kind: refusal.kind(), dry_run: false });
                 None
             }
-        }
+        })
     }
 
-    /// Teaches the estimator.
-    pub(crate) fn measure_for_hedging(&self, settlement: &Settlement, now: &mut Now) {
+    /// Runs `work` with the hedge's lane in place of the first attempt's. If it panics, each lane is
+    /// still in one place or the other, and is settled when that is dropped.
+    pub(crate) fn as_twin<R>(&mut self, twin: &mut Twin<H>, work: impl FnOnce(&mut Self) -> R) -> R {
+        core::mem::swap(&mut self.lane, &mut twin.lane);
+        let result = work(self);
+        core::mem::swap(&mut self.lane, &mut twin.lane);
+        result
+    }
+
+    /// Teaches the estimator how the first attempt ended, or that either met overload.
+    pub(crate) fn measure_for_hedging(&self, outcome: Outcome, now: &mut Now) {
         if let Some(estimator) = self.host().hedge() {
-            estimator.settle((), settlement, &mut self.env(now));
+            let sent_at = self.lane.as_ref().map_or(Instant::NEVER, |lane| lane.sent_at);
+            let settlement = Settlement { outcome, sent_at, latency: Span::NEVER, ..Settlement::REJECTED };
+            estimator.settle((), &settlement, &mut self.env(now));
         }
     }
 

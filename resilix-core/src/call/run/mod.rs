@@ -223,8 +223,8 @@ impl<H: Handle> Run<H> {
     fn abandon_call(&mut self) {
         let now = &mut Now::new();
         self.stop_waiting();
-        if let Some(lane) = self.lane.take() {
-            self.abandon(lane, now);
+        if self.lane.is_some() {
+            self.abandon(now);
         }
         self.finish(Ending::Dropped, now);
     }

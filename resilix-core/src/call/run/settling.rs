@@ -16,14 +16,6 @@ pub struct Lane<H: Handle> {
     pub(crate) limit: Instant,
 }
 
-impl<H: Handle> Lane<H> {
-    /// Its latency is the time until it is settled.
-    #[inline]
-    pub(crate) fn settlement(&self, outcome: Outcome, true_costs: TrueCosts) -> Settlement {
-        Settlement { outcome, sent_at: self.sent_at, latency: Span::NEVER, true_costs }
-    }
-}
-
 impl<H: Handle> core::fmt::Debug for Lane<H> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.debug_struct("Lane").field("sent_at", &self.sent_at).finish_non_exhaustive()
@@ -41,34 +33,44 @@ impl<H: Handle> Drop for WakeOnDrop<'_, H> {
 }
 
 impl<H: Handle> Run<H> {
-    #[inline]
-    pub(super) fn release(&self, lane: Lane<H>, settlement: &Settlement, now: &mut Now) {
-        if let Some(permit) = lane.permit {
+    #[inline(always)]
+    fn release(&self, permit: Option<PermitOf<H>>, settlement: &Settlement, now: &mut Now) {
+        if let Some(permit) = permit {
             let _wake = WakeOnDrop(self);
             self.host().policy().settle(permit, settlement, &mut self.env(now));
         }
     }
 
-    /// Ends an attempt that was started.
-    #[inline]
-    pub(crate) fn settle(&mut self, lane: Lane<H>, settlement: &Settlement, now: &mut Now) {
-        self.note(settlement.outcome);
+    /// Gives back the permit of an attempt that will not be started.
+    #[cold]
+    pub(super) fn withdraw(&mut self, now: &mut Now) {
+        let permit = self.lane.take().and_then(|lane| lane.permit);
+        self.release(permit, &Settlement::REJECTED, now);
+    }
+
+    /// Ends the attempt. A `latency` of `NEVER` stands for the time since it was sent.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(crate) fn settle(
+        &mut self,
+        mut outcome: Outcome,
+        true_costs: TrueCosts,
+        latency: Span,
+        now: &mut Now,
+    ) {
+        let Some(Lane { permit, sent_at, .. }) = self.lane.take() else { return };
+        self.note(outcome);
         // A stable connection was reported when it became so.
-        let reported = lane.permit.is_none() && lane.sent_at == Instant::NEVER;
-        if settlement.verdict() == Verdict::Abandoned && self.inbound {
-            let mut settlement = *settlement;
-            settlement.outcome.excused = true;
-            self.release(lane, &settlement, now);
-        } else {
-            self.release(lane, settlement, now);
-        }
+        let reported = permit.is_none() && sent_at == Instant::NEVER;
+        outcome.excused = outcome.verdict() == Verdict::Abandoned && self.inbound;
+        let settlement = &Settlement { outcome, sent_at, latency, true_costs };
+        self.release(permit, settlement, now);
         if self.host().observer().is_enabled() && !reported {
             let latency = settlement.latency(&mut self.env(now));
-            self.emit(EventKind::Settled { verdict: settlement.verdict(), latency });
+            self.emit(EventKind::Settled { verdict: outcome.verdict(), latency });
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note(&mut self, outcome: Outcome) {
         self.outcome = outcome;
         self.may_have_run |= !outcome.is_unsent();
@@ -76,45 +78,47 @@ impl<H: Handle> Run<H> {
 
     /// Ends an attempt that gave no answer, after which the call may go on.
     #[cold]
-    pub(crate) fn fail(&mut self, lane: Lane<H>, mut settlement: Settlement, now: &mut Now) {
-        let outcome = settlement.outcome;
+    #[inline(never)]
+    pub(crate) fn fail(&mut self, outcome: Outcome, true_costs: TrueCosts, now: &mut Now) {
         // An operation that passes `remaining` on reports our cutting it short as its own failure.
-        if matches!(outcome.verdict(), Verdict::Transient | Verdict::Timeout)
+        let our_doing = matches!(outcome.verdict(), Verdict::Transient | Verdict::Timeout)
             && self.deadline != Instant::NEVER
             && now.read(self.host()) >= self.deadline
-            && self.verdict_at_limit(&lane) == Verdict::Abandoned
-        {
-            settlement.outcome = Verdict::Abandoned.into();
-        }
+            && self.verdict_at_limit() == Verdict::Abandoned;
         self.enter();
-        self.settle(lane, &settlement, now);
+        self.settle(
+            if our_doing { Verdict::Abandoned.into() } else { outcome },
+            true_costs,
+            Span::NEVER,
+            now,
+        );
         self.outcome = outcome;
     }
 
     /// Ends an attempt that was dropped, cancelled or outrun.
     #[cold]
-    pub(crate) fn abandon(&mut self, lane: Lane<H>, now: &mut Now) {
-        let settlement = lane.settlement(Verdict::Abandoned.into(), TrueCosts::UNKNOWN);
-        self.fail(lane, settlement, now);
+    pub(crate) fn abandon(&mut self, now: &mut Now) {
+        self.fail(Verdict::Abandoned.into(), TrueCosts::UNKNOWN, now);
     }
 
     /// Ends an attempt whose limit has passed.
     #[cold]
-    pub(crate) fn cut_short(&mut self, lane: Lane<H>, now: &mut Now) {
-        let own_limit = lane.limit < self.deadline;
-        let settlement = lane.settlement(self.verdict_at_limit(&lane).into(), TrueCosts::UNKNOWN);
-        self.fail(lane, settlement, now);
+    pub(crate) fn cut_short(&mut self, now: &mut Now) {
+        let own_limit = self.lane.as_ref().is_some_and(|lane| lane.limit < self.deadline);
+        self.fail(self.verdict_at_limit().into(), TrueCosts::UNKNOWN, now);
         if own_limit {
             self.emit(EventKind::TimedOut { kind: ErrorKind::AttemptTimeout });
         }
     }
 
     /// A timeout only if the upstream had a fair chance: at least half of a limit of our own.
-    pub(crate) fn verdict_at_limit(&self, lane: &Lane<H>) -> Verdict {
+    pub(crate) fn verdict_at_limit(&self) -> Verdict {
         let limits = self.handle.call_limits();
         let ours = limits.attempt_timeout.min(limits.timeout);
-        let fair = lane.limit < self.deadline
-            || (!self.deadline_is_callers && lane.limit.since(lane.sent_at).0 >= ours.0 / 2);
+        let fair = self.lane.as_ref().is_some_and(|lane| {
+            lane.limit < self.deadline
+                || (!self.deadline_is_callers && lane.limit.since(lane.sent_at).0 >= ours.0 / 2)
+        });
         if fair { Verdict::Timeout } else { Verdict::Abandoned }
     }
 }

@@ -156,7 +156,7 @@ impl<S: Source<Breaker>> Policy for BreakerPolicy<S> {
     type Permit = BreakerPermit;
     type Snapshot = BreakerSnapshot;
 
-    #[inline]
+    #[inline(always)]
     fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<BreakerPermit, Refusal> {
         match self.gate.pass() {
             Some(generation) => Ok(BreakerPermit { generation, probe_round: None }),
@@ -164,7 +164,7 @@ impl<S: Source<Breaker>> Policy for BreakerPolicy<S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(&self, permit: BreakerPermit, settlement: &Settlement, env: &mut impl Env) {
         let verdict = settlement.verdict();
         if verdict == Verdict::Rejected && permit.probe_round.is_none() {

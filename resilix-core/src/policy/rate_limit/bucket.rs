@@ -94,6 +94,8 @@ pub(super) struct Claim {
     pub(super) ticks: u64,
     /// It passes if no more than this is spent.
     pub(super) most_spent: u64,
+    /// It is charged as if this much were spent already, which dates it into the future.
+    pub(super) at_least: u64,
 }
 
 impl Claim {
@@ -101,7 +103,7 @@ impl Claim {
     #[inline(always)]
     pub(super) fn against(&self, spent: u64, lag: Span) -> Result<u64, Span> {
         if spent <= self.most_spent {
-            Ok(spent + self.ticks)
+            Ok(spent.max(self.at_least) + self.ticks)
         } else {
             Err(self.scale.time_for(spent - self.most_spent).plus(lag))
         }
@@ -129,6 +131,7 @@ impl Bucket {
         &self,
         reading: Instant,
         claim: impl Fn() -> Option<Claim>,
+        lost_race: impl Fn(),
     ) -> Option<Result<(), Span>> {
         let mut full_at = self.full_at.load(Ordering::Acquire);
         loop {
@@ -152,7 +155,12 @@ impl Bucket {
                             self.latest.store(now.as_nanos(), Ordering::Release);
                             return Some(Ok(()));
                         }
-                        Err(seen) => seen,
+                        Err(seen) => {
+                            if seen != full_at {
+                                lost_race();
+                            }
+                            seen
+                        }
                     }
                 }
                 Err(wait) => match self.full_at.load(Ordering::Acquire) {

@@ -1,6 +1,8 @@
 //! Rate limits: a token bucket, a strict sliding window, and named quotas made of either.
 
 mod bucket;
+#[cfg(feature = "std")]
+mod lease;
 mod quota;
 #[cfg(all(test, feature = "std"))]
 mod retune_tests;
@@ -8,6 +10,7 @@ mod settings;
 mod snapshot;
 mod window;
 
+use core::num::NonZeroU64;
 use core::time::Duration;
 
 use bucket::{Bucket, Claim};
@@ -34,6 +37,8 @@ const DEFAULT_SLOTS: usize = 64;
 pub struct RateLimitPolicy<S = RateLimit, const SLOTS: usize = DEFAULT_SLOTS> {
     settings: S,
     bucket: Bucket,
+    #[cfg(feature = "std")]
+    leases: lease::Leases,
     pressure: Pressure,
     /// Its lock also guards a change of settings, and all work on the bucket but plain admission.
     window: Lock<Window<SLOTS>>,
@@ -41,16 +46,32 @@ pub struct RateLimitPolicy<S = RateLimit, const SLOTS: usize = DEFAULT_SLOTS> {
 
 /// Admission by a [`RateLimitPolicy`].
 #[derive(Debug)]
+#[repr(Rust, packed(4))]
 pub struct RateLimitPermit {
     cost: u32,
-    /// When it leaves a window. Zero if a bucket gave it.
-    expires: Instant,
+    /// When it leaves a window, or long ago if a bucket gave it. It is packed and never zero so that
+    /// an optional permit, of which a call has room for four, takes 12 bytes and not 24.
+    expires: NonZeroU64,
+}
+
+impl RateLimitPermit {
+    #[inline(always)]
+    fn new(cost: u32, expires: Instant) -> Self {
+        Self { cost, expires: NonZeroU64::new(expires.as_nanos()).unwrap_or(NonZeroU64::MIN) }
+    }
 }
 
 impl<S, const SLOTS: usize> RateLimitPolicy<S, SLOTS> {
     /// For adapters: a policy that reads settings, already validated, from `settings`.
     pub const fn from_source(settings: S) -> Self {
-        Self { settings, bucket: Bucket::new(), pressure: Pressure::new(), window: Lock::new(Window::new()) }
+        Self {
+            settings,
+            bucket: Bucket::new(),
+            #[cfg(feature = "std")]
+            leases: lease::Leases::new(),
+            pressure: Pressure::new(),
+            window: Lock::new(Window::new()),
+        }
     }
 }
 
@@ -72,7 +93,12 @@ impl<S: Source<RateLimit>, const SLOTS: usize> RateLimitPolicy<S, SLOTS> {
         settings.burst?;
         let per_token = settings.scale.per_token.get();
         let most_spent = u64::from(self.most_spent(request, settings)?) * per_token;
-        Some(Claim { scale: settings.scale, ticks: u64::from(request.cost) * per_token, most_spent })
+        Some(Claim {
+            scale: settings.scale,
+            ticks: u64::from(request.cost) * per_token,
+            most_spent,
+            at_least: 0,
+        })
     }
 
     #[cold]
@@ -81,8 +107,9 @@ impl<S: Source<RateLimit>, const SLOTS: usize> RateLimitPolicy<S, SLOTS> {
         Refusal::after(ErrorKind::RateLimited, wait)
     }
 
+    /// Gives the time at which the cost leaves a window.
     #[inline(never)]
-    fn admit_locked(&self, request: &Request, reading: Instant) -> Result<RateLimitPermit, Refusal> {
+    fn admit_locked(&self, request: &Request, reading: Instant) -> Result<Instant, Refusal> {
         let cost = request.cost;
         self.locked(|window, settings| {
             if let Some(claim) = self.claim(request, settings) {
@@ -90,7 +117,7 @@ impl<S: Source<RateLimit>, const SLOTS: usize> RateLimitPolicy<S, SLOTS> {
                 let after = claim.against(spent, now.since(reading));
                 self.bucket.put(after.unwrap_or(spent), now, &claim.scale);
                 after.map_err(|wait| self.refuse(request, wait))?;
-                return Ok(RateLimitPermit { cost, expires: Instant::ZERO });
+                return Ok(Instant::ZERO);
             }
             let Some(most_spent) = self.most_spent(request, settings).filter(|_| SLOTS > 0) else {
                 return Err(Refusal::new(ErrorKind::CostTooHigh, Wait::No));
@@ -99,7 +126,7 @@ impl<S: Source<RateLimit>, const SLOTS: usize> RateLimitPolicy<S, SLOTS> {
             if window.spent > most_spent.into() {
                 return Err(self.refuse(request, window.wait(most_spent, reading)));
             }
-            Ok(RateLimitPermit { cost, expires: window.spend(cost, reading, settings) })
+            Ok(window.spend(cost, reading, settings))
         })
     }
 
@@ -116,7 +143,7 @@ impl<S: Source<RateLimit>, const SLOTS: usize> RateLimitPolicy<S, SLOTS> {
                 self.bucket.put(spent, now, scale);
             } else {
                 window.expire(reading);
-                window.refund(refund, permit.expires, reading, settings);
+                window.refund(refund, Instant::from_nanos(permit.expires.get()), reading, settings);
                 // The upstream may have counted the extra only now, so it stays for a whole period.
                 window.spend(debt, reading, settings);
             }
@@ -128,17 +155,32 @@ impl<S: Source<RateLimit>, const SLOTS: usize> Policy for RateLimitPolicy<S, SLO
     type Permit = RateLimitPermit;
     type Snapshot = RateLimitSnapshot<SLOTS>;
 
-    #[inline]
+    #[inline(always)]
     fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<RateLimitPermit, Refusal> {
         let now = env.now();
-        match self.bucket.try_take(now, || self.settings.read(|settings| self.claim(request, settings))) {
-            Some(Ok(())) => Ok(RateLimitPermit { cost: request.cost, expires: Instant::ZERO }),
+        #[cfg(feature = "std")]
+        if request.is_foremost()
+            && self.leases.pay(request.cost, now, || {
+                lease::charge(&self.bucket, now, || self.settings.read(|settings| *settings))
+            })
+        {
+            return Ok(RateLimitPermit::new(request.cost, Instant::ZERO));
+        }
+        let claim = || self.settings.read(|settings| self.claim(request, settings));
+        let lost_race = || {
+            #[cfg(feature = "std")]
+            self.settings.read(|settings| self.leases.invite(now, settings));
+        };
+        match self.bucket.try_take(now, claim, lost_race) {
+            Some(Ok(())) => Ok(RateLimitPermit::new(request.cost, Instant::ZERO)),
             Some(Err(wait)) => Err(self.refuse(request, wait)),
-            None => self.admit_locked(request, now),
+            None => {
+                self.admit_locked(request, now).map(|expires| RateLimitPermit::new(request.cost, expires))
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(&self, permit: RateLimitPermit, settlement: &Settlement, env: &mut impl Env) {
         let true_cost = if settlement.verdict() == Verdict::Rejected {
             0

@@ -1,11 +1,14 @@
 //! A fixed limit on attempts in flight.
 
+mod count;
+
 use core::time::Duration;
+
+use count::Count;
 
 use super::pressure::{DEFAULT_RESERVE_PERCENT, Pressure};
 use super::{Env, Policy, PolicyMetrics, Refusal, Request, Settlement, Wait};
 use crate::config::{ConfigError, Source, check};
-use crate::sync::{AtomicU32, Ordering};
 use crate::time::Instant;
 use crate::{ErrorKind, Verdict};
 
@@ -57,7 +60,7 @@ impl Bulkhead {
 #[derive(Debug)]
 pub struct BulkheadPolicy<S = Bulkhead> {
     settings: S,
-    in_flight: AtomicU32,
+    count: Count,
     pressure: Pressure,
 }
 
@@ -74,41 +77,40 @@ pub struct BulkheadSnapshot {
 impl<S> BulkheadPolicy<S> {
     /// For adapters: a policy that reads settings, already validated, from `settings`.
     pub const fn from_source(settings: S) -> Self {
-        Self { settings, in_flight: AtomicU32::new(0), pressure: Pressure::new() }
+        Self { settings, count: Count::new(), pressure: Pressure::new() }
     }
 
     pub(crate) fn in_flight(&self) -> u32 {
-        self.in_flight.load(Ordering::SeqCst)
+        self.count.in_use()
     }
+}
+
+/// Heavy use in the past does not cost a tenant its equal share of the slots.
+#[inline]
+fn within_equal_share(request: &Request, limit: u32) -> Request {
+    Request { excess: if request.slots_if_equal <= limit { 0 } else { request.excess }, ..*request }
 }
 
 impl<S: Source<Bulkhead>> Policy for BulkheadPolicy<S> {
     type Permit = ();
     type Snapshot = BulkheadSnapshot;
 
-    #[inline]
+    #[inline(always)]
     fn admit(&self, request: &mut Request, _: &mut impl Env) -> Result<(), Refusal> {
         let Bulkhead { limit, reserve_percent } = self.settings.read(|settings| *settings);
-        let mut request = *request;
-        // Heavy use in the past does not cost a tenant its equal share of the slots.
-        if request.slots_if_equal <= limit {
-            request.excess = 0;
+        let mut headroom = 0;
+        if !request.is_foremost() {
+            headroom = self.pressure.headroom(&within_equal_share(request, limit), limit, reserve_percent);
         }
-        let ceiling = limit - self.pressure.headroom(&request, limit, reserve_percent);
-        // SeqCst, so that a release and a call that is joining the queue cannot miss each other.
-        let take = |taken| (taken < ceiling).then(|| taken + 1);
-        match self.in_flight.fetch_update(Ordering::SeqCst, Ordering::SeqCst, take) {
-            Ok(_) => Ok(()),
-            Err(taken) => {
-                self.pressure.note_refusal(&request, taken >= limit);
-                Err(Refusal::new(ErrorKind::BulkheadFull, Wait::ForRelease))
-            }
-        }
+        self.count.take(limit - headroom).map_err(|taken| {
+            self.pressure.note_refusal(&within_equal_share(request, limit), taken >= limit);
+            Refusal::new(ErrorKind::BulkheadFull, Wait::ForRelease)
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(&self, (): (), settlement: &Settlement, _: &mut impl Env) {
-        self.in_flight.fetch_sub(1, Ordering::SeqCst);
+        self.count.give_back(|| self.settings.read(|settings| settings.limit));
         if settlement.verdict() != Verdict::Rejected {
             self.pressure.ease();
         }
