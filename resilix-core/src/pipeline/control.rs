@@ -6,11 +6,22 @@ use core::pin::pin;
 use core::time::Duration;
 
 use super::{Handle, Host, Pipeline};
-use crate::policy::{Policy, PolicyMetrics};
+use crate::ConfigError;
+use crate::call::run::{Now, Run};
+use crate::policy::{BreakerState, Policy, PolicyMetrics};
 use crate::time::{Clock, Instant, Runtime, Span, Timer};
 
 /// How often a drain counts. Being told would cost every call a shared write.
 const DRAIN_RECHECK: Span = Span::millis(5);
+
+/// A state that an operator can hold a breaker in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Forced {
+    /// It refuses every call.
+    Open,
+    /// It admits every call.
+    Closed,
+}
 
 impl<H: Handle> Pipeline<H> {
     /// Reports the present state of each policy, the budget, the hedge's delay and the queue.
@@ -27,6 +38,28 @@ impl<H: Handle> Pipeline<H> {
         if let (Some(queue), Some(waiters)) = (host.queue(), host.waiters()) {
             report(PolicyMetrics::Queue { waiting: waiters.len(), capacity: queue.capacity });
         }
+    }
+
+    /// The breaker's state, or `None` if the pipeline has no breaker.
+    pub fn breaker_state(&self) -> Option<BreakerState> {
+        self.0.host().breaker().map(|breaker| breaker.state(self.0.host().runtime().now()))
+    }
+
+    /// Holds the breaker open or closed whatever calls do, or with `None` lets it start afresh.
+    ///
+    /// # Errors
+    /// The pipeline has no breaker.
+    pub fn force_breaker(&self, forced: Option<Forced>) -> Result<(), ConfigError> {
+        let breaker = self.0.host().breaker().ok_or(ConfigError::new("breaker", "is not set"))?;
+        let (run, now) = (Run::new(self.0.host()), &mut Now::new());
+        let env = &mut run.env(now);
+        match forced {
+            Some(Forced::Open) => breaker.force_open(env),
+            Some(Forced::Closed) => breaker.force_closed(env),
+            None => breaker.release(env),
+        }
+        self.wake_queue();
+        Ok(())
     }
 
     /// Forgets what the policies, the budget and the hedge's estimator have learned, and ends a

@@ -3,11 +3,11 @@
 use super::gate::Gate;
 use crate::call::{WaitQueue, Waiter};
 use crate::config::{ConfigError, Source, check};
-use crate::policy::Policy;
+use crate::policy::{BreakerPolicy, Policy};
 use crate::retry::{BudgetPolicy, HedgePolicy};
 use crate::slots::Slots;
 use crate::time::{Runtime, Span};
-use crate::{Budget, Hedge, Observer, Queue, Retry, TraceId};
+use crate::{Breaker, Budget, Hedge, Observer, Queue, Retry, TraceId};
 
 /// The settings that every call reads.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +36,8 @@ pub trait Host {
     /// Its observers.
     type Observer: Observer;
     #[doc(hidden)]
+    type Breaker: Source<Breaker>;
+    #[doc(hidden)]
     type Budget: Source<Budget>;
     #[doc(hidden)]
     type Hedge: Source<Hedge>;
@@ -59,6 +61,8 @@ pub trait Host {
     fn observer(&self) -> &Self::Observer;
     #[doc(hidden)]
     fn limits(&self) -> Limits;
+    #[doc(hidden)]
+    fn breaker(&self) -> Option<&BreakerPolicy<Self::Breaker>>;
     #[doc(hidden)]
     fn retry(&self) -> Option<Retry>;
     #[doc(hidden)]

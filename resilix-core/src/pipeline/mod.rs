@@ -8,6 +8,7 @@ mod host;
 #[cfg(feature = "std")]
 mod shared;
 
+pub use control::Forced;
 #[doc(hidden)]
 pub use fixed::parts as fixed_parts;
 pub use fixed::{Fixed, Plan, StaticPipeline};
@@ -16,7 +17,7 @@ pub use health::Health;
 pub use host::{Handle, Host};
 pub(crate) use host::{Limits, PermitOf, RuntimeOf, TimerOf};
 #[cfg(feature = "std")]
-pub use shared::{Builder, Forced, Settings, Shared, SharedPipeline};
+pub use shared::{Builder, Settings, Shared, SharedPipeline};
 
 use crate::Attempt;
 use crate::call::parts::{ByResult, Lent, Manual, Nothing, Plain, Single};

@@ -43,6 +43,15 @@ fn a_pipeline_holds_only_what_it_names() {
 }
 
 #[test]
+fn a_breaker_can_be_held_open_and_released() {
+    pipeline!(static UPLINK = Plan::seeded_by(device_id).breaker(Breaker::new()););
+    UPLINK.force_breaker(Some(pipeline::Forced::Open)).unwrap();
+    assert_eq!(UPLINK.permit().now().unwrap_err().kind(), ErrorKind::CircuitOpen);
+    UPLINK.force_breaker(None).unwrap();
+    assert!(UPLINK.permit().now().is_ok());
+}
+
+#[test]
 fn hedges_have_a_budget_even_without_a_retry() {
     pipeline!(static HEDGED = Plan::seeded_by(device_id).hedge(Hedge::new()););
     let mut budgets = 0;

@@ -13,12 +13,9 @@ pub use plan::Plan;
 use super::gate::Gate;
 use super::{Host, Limits, Pipeline};
 use crate::call::WaitQueue;
-use crate::policy::{
-    BreakerPolicy, BreakerState, BulkheadPolicy, LimiterPolicy, Policy, PushbackPolicy, ThrottlerPolicy,
-};
+use crate::policy::{BreakerPolicy, BulkheadPolicy, LimiterPolicy, Policy, PushbackPolicy, ThrottlerPolicy};
 use crate::retry::{BudgetPolicy, HedgePolicy};
 use crate::sync::{AtomicU32, Ordering};
-use crate::time::Clock;
 use crate::{Queue, Retry, TraceId};
 
 /// The type of the pipeline that `static_pipeline!` declares under the name `D`. It is `Copy`.
@@ -88,13 +85,6 @@ impl<D: Declaration> Fixed<D> {
 }
 
 impl<D: Declaration> StaticPipeline<D> {
-    /// The breaker's state, or `None` if the pipeline has no breaker.
-    pub fn breaker_state(&self) -> Option<BreakerState> {
-        let ((_, breaker), ..) = &self.0.policies;
-        D::Breaker::policy::<BreakerPolicy<Flash<D>>>(breaker)
-            .map(|breaker| breaker.state(self.0.runtime.now()))
-    }
-
     /// The user's own policy.
     pub fn policy(&self) -> &'static D::Own {
         let (.., own) = &self.0.policies;
@@ -106,6 +96,7 @@ impl<D: Declaration> Host for Fixed<D> {
     type Runtime = D::Runtime;
     type Policy = Order<D>;
     type Observer = Flash<D>;
+    type Breaker = Flash<D>;
     type Budget = Flash<D>;
     type Hedge = Flash<D>;
     type Waiters = D::Waiters;
@@ -136,6 +127,11 @@ impl<D: Declaration> Host for Fixed<D> {
     #[inline(always)]
     fn limits(&self) -> Limits {
         const { D::PLAN.limits }
+    }
+
+    fn breaker(&self) -> Option<&BreakerPolicy<Flash<D>>> {
+        let ((_, breaker), ..) = &self.policies;
+        D::Breaker::policy(breaker)
     }
 
     #[inline(always)]

@@ -18,15 +18,14 @@ pub use settings::Settings;
 
 use super::gate::Gate;
 use super::{Host, Limits, Pipeline};
-use crate::call::run::{Now, Run};
 use crate::call::{WaitQueue, Waiter};
 use crate::config::{ConfigError, Live, Source, Tunable};
-use crate::policy::{BreakerState, Policy};
+use crate::policy::{BreakerPolicy, Policy};
 use crate::random::Random;
 use crate::retry::{BudgetPolicy, HedgePolicy};
 use crate::sync::{AtomicU64, Lock, Ordering};
 use crate::time::Runtime;
-use crate::{Budget, Hedge, Observer, Queue, Retry, TraceId};
+use crate::{Breaker, Budget, Hedge, Observer, Queue, Retry, TraceId};
 
 /// A pipeline on runtime `R`, with the user's own policy `P` and observer `O`.
 pub type SharedPipeline<R, P = (), O = ()> = Pipeline<Arc<Shared<R, P, O>>>;
@@ -107,47 +106,17 @@ impl<R: Runtime, P: Policy, O: Observer> SharedPipeline<R, P, O> {
         Ok(())
     }
 
-    /// The breaker's state, or `None` if the pipeline has no breaker.
-    pub fn breaker_state(&self) -> Option<BreakerState> {
-        self.0.policies.breaker().map(|breaker| breaker.state(self.0.runtime.now()))
-    }
-
-    /// Holds the breaker open or closed whatever calls do, or with `None` lets it start afresh.
-    ///
-    /// # Errors
-    /// The pipeline has no breaker.
-    pub fn force_breaker(&self, forced: Option<Forced>) -> Result<(), ConfigError> {
-        let breaker = self.0.policies.breaker().ok_or(ConfigError::new("breaker", "is not set"))?;
-        let (run, now) = (Run::new(&*self.0), &mut Now::new());
-        let env = &mut run.env(now);
-        match forced {
-            Some(Forced::Open) => breaker.force_open(env),
-            Some(Forced::Closed) => breaker.force_closed(env),
-            None => breaker.release(env),
-        }
-        self.wake_queue();
-        Ok(())
-    }
-
     /// The user's own policy.
     pub fn policy(&self) -> &P {
         self.0.policies.own()
     }
 }
 
-/// A state that an operator can hold a breaker in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Forced {
-    /// It refuses every call.
-    Open,
-    /// It admits every call.
-    Closed,
-}
-
 impl<R: Runtime, P: Policy, O: Observer> Host for Shared<R, P, O> {
     type Runtime = R;
     type Policy = policies::Order<P>;
     type Observer = O;
+    type Breaker = Live<Breaker>;
     type Budget = Live<Budget>;
     type Hedge = Live<Hedge>;
     type Waiters = Vec<Waiter>;
@@ -175,6 +144,10 @@ impl<R: Runtime, P: Policy, O: Observer> Host for Shared<R, P, O> {
     #[inline]
     fn limits(&self) -> Limits {
         self.rules.read(|rules: &Rules| rules.limits)
+    }
+
+    fn breaker(&self) -> Option<&BreakerPolicy<Live<Breaker>>> {
+        self.policies.breaker()
     }
 
     fn retry(&self) -> Option<Retry> {
