@@ -2,6 +2,8 @@
 
 #[cfg(feature = "embassy")]
 mod embassy;
+#[cfg(feature = "keyed")]
+mod keyed;
 #[cfg(feature = "pipeline")]
 mod pipeline;
 #[cfg(feature = "pipeline")]
@@ -10,6 +12,8 @@ mod policies;
 use crate::suite::Suite;
 
 pub fn run(suite: &mut Suite) {
+    #[cfg(feature = "keyed")]
+    keyed::run(suite);
     #[cfg(feature = "pipeline")]
     pipeline::run(suite);
     #[cfg(feature = "pipeline")]

@@ -12,6 +12,11 @@ pub trait Member<C> {
     /// Takes on what `other` has learned and spent.
     #[doc(hidden)]
     fn inherit(&self, other: &Self, now: Instant);
+
+    #[doc(hidden)]
+    fn refuses_new_calls(&self) -> bool {
+        false
+    }
 }
 
 /// What forgetting a key would cost, from least to most.

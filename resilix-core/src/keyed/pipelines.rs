@@ -33,6 +33,10 @@ impl<R: Runtime, P: Policy, O: Observer> Member<R> for SharedPipeline<R, P, O> {
     fn inherit(&self, other: &Self, now: Instant) {
         self.0.policy().restore(&other.0.policy().snapshot(now), Duration::ZERO, now);
     }
+
+    fn refuses_new_calls(&self) -> bool {
+        self.is_draining()
+    }
 }
 
 impl<K, R, O> Builder<K, SharedPipeline<R, (), O>, R>
@@ -65,9 +69,35 @@ impl<K: Hash + Eq + Clone, R: Runtime, P: Policy, O: Observer> KeyedPipelines<K,
         self.0.hold(key, self.0.clock.now(), |entry| entry.value.clone())
     }
 
-    /// Every pipeline, to inspect, retune or drain, in no order. The overflow's key is `None`.
+    /// Every pipeline, to inspect, retune or save, in no order. The overflow's key is `None`.
     pub fn pipelines(&self) -> Vec<(Option<K>, SharedPipeline<R, P, O>)> {
         let own = self.0.entries.iter().map(|entry| (Some(entry.key().clone()), entry.value().value.clone()));
         own.chain([(None, self.0.overflow.value.clone())]).collect()
+    }
+
+    /// Drains every key's pipeline as [`drain`](SharedPipeline::drain) does one, all within `limit`.
+    /// New keys are refused too.
+    ///
+    /// # Cancel safety
+    /// Dropping the future stops the wait. Calls are still refused until [`resume`](Self::resume).
+    pub fn drain(&self, limit: Duration) -> impl Future<Output = bool> {
+        // New keys go to an overflow that is draining, so the list is complete.
+        self.0.overflow.value.begin_drain(limit);
+        self.0.await_additions();
+        let begin = |(_, pipeline): (_, SharedPipeline<R, P, O>)| (pipeline.begin_drain(limit), pipeline);
+        let draining: Vec<_> = self.pipelines().into_iter().map(begin).collect();
+        async move {
+            for (deadline, pipeline) in draining {
+                if !pipeline.await_drain(deadline).await {
+                    return false;
+                }
+            }
+            true
+        }
+    }
+
+    /// Takes calls again after a [`drain`](Self::drain).
+    pub fn resume(&self) {
+        self.pipelines().iter().for_each(|(_, pipeline)| pipeline.resume());
     }
 }

@@ -7,6 +7,7 @@ use std::boxed::Box;
 use std::vec::Vec;
 
 use dashmap::DashMap;
+use foldhash::quality::RandomState;
 
 use super::entry::{Entry, Member, Standing};
 use super::overflow::Sharers;
@@ -20,7 +21,8 @@ type Make<K, V> = Box<dyn Fn(Option<&K>) -> V + Send + Sync>;
 /// An entry is only used or taken hold of under its shard's lock, and only evicted under the same
 /// lock, so nothing is ever spent from an entry that has left the map.
 pub(super) struct Table<K, V, C> {
-    pub(super) entries: DashMap<K, Entry<V>>,
+    /// The hasher has a random seed, and the cap bounds what keys that collide could cost.
+    pub(super) entries: DashMap<K, Entry<V>, RandomState>,
     pub(super) overflow: Entry<V>,
     pub(super) clock: C,
     pub(super) capacity: usize,
@@ -51,7 +53,7 @@ type Evicted<K, V> = Vec<(K, Entry<V>)>;
 
 impl<K: Hash + Eq + Clone, V: Member<C>, C> Table<K, V, C> {
     pub(super) fn new(clock: C, capacity: usize, idle_for: Span, make: Make<K, V>) -> Self {
-        let entries = DashMap::new();
+        let entries = DashMap::default();
         Self {
             random: Lock::new(SeededRandom::new(entries.hash_usize(&()) as u64)),
             entries,
@@ -137,6 +139,9 @@ impl<K: Hash + Eq + Clone, V: Member<C>, C> Table<K, V, C> {
         if let Some(entry) = self.entries.get(key) {
             return Place::Taken(hold(&entry));
         }
+        if self.overflow.value.refuses_new_calls() {
+            return Place::Taken(hold(&self.overflow));
+        }
         let hash = self.entries.hash_usize(&key);
         let has_room = roster.len() < self.capacity
             || roster.make_room(|key, lenient| {
@@ -191,6 +196,11 @@ impl<K: Hash + Eq + Clone, V: Member<C>, C> Table<K, V, C> {
                 self.sweep_at.store(now.plus(Span(self.idle_for.0 / 4)).as_nanos(), Ordering::Relaxed);
             }
         });
+    }
+
+    /// Returns once any key that another thread has found a place for is in the map.
+    pub(super) fn await_additions(&self) {
+        self.books.with(|_| {});
     }
 
     pub(super) fn remove<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> bool

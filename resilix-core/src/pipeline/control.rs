@@ -87,17 +87,18 @@ impl<H: Handle> Pipeline<H> {
     /// Dropping the future stops the wait. The pipeline still refuses calls until
     /// [`resume`](Self::resume).
     pub fn drain(&self, limit: Duration) -> impl Future<Output = bool> {
-        let deadline = self.begin_drain(limit);
-        async move {
-            let mut timer = pin!(self.0.host().runtime().timer());
-            let mut passed = Instant::ZERO;
-            loop {
-                match self.check_drain(passed, deadline) {
-                    ControlFlow::Break(drained) => return drained,
-                    ControlFlow::Continue(again_at) => passed = again_at,
-                }
-                poll_fn(|cx| timer.as_mut().poll_until(cx, passed)).await;
+        self.await_drain(self.begin_drain(limit))
+    }
+
+    pub(crate) async fn await_drain(&self, deadline: Instant) -> bool {
+        let mut timer = pin!(self.0.host().runtime().timer());
+        let mut passed = Instant::ZERO;
+        loop {
+            match self.check_drain(passed, deadline) {
+                ControlFlow::Break(drained) => return drained,
+                ControlFlow::Continue(again_at) => passed = again_at,
             }
+            poll_fn(|cx| timer.as_mut().poll_until(cx, passed)).await;
         }
     }
 
@@ -114,7 +115,7 @@ impl<H: Handle> Pipeline<H> {
     }
 
     /// Closes the gate, and returns when the wait must end.
-    fn begin_drain(&self, limit: Duration) -> Instant {
+    pub(crate) fn begin_drain(&self, limit: Duration) -> Instant {
         const { assert!(<H::Host>::DRAINS, "to drain a static pipeline, add `.drainable()` to its plan") };
         let host = self.0.host();
         if let Some(gate) = host.gate() {

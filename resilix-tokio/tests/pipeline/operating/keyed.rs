@@ -242,6 +242,42 @@ async fn a_policys_permit_pins_its_key_and_returns_to_the_policy_that_gave_it() 
     assert!(admit(&1).is_ok());
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_policys_permit_can_be_held_across_an_await_in_a_spawned_task() {
+    let keyed: Keyed<String, BulkheadPolicy> =
+        Keyed::builder().build(|_| Bulkhead::new(1).build().unwrap()).unwrap();
+    let task = tokio::spawn(async move {
+        let key = String::from("shard");
+        let _held = keyed.admit(key.as_str(), Request::new()).unwrap();
+        advance(30 * MINUTE).await;
+        keyed.check(key.as_str(), Request::new()).unwrap_err().kind()
+    });
+    assert_eq!(task.await.unwrap(), ErrorKind::BulkheadFull);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_drain_covers_every_key_and_new_ones_within_one_limit() {
+    let keyed = keyed(10, touchy());
+    let permits = [1, 2].map(|key| keyed.get(&key).into_permit().now().unwrap());
+    let (start, draining) = (tokio::time::Instant::now(), keyed.clone());
+    assert!(!tokio::spawn(async move { draining.drain(SECOND).await }).await.unwrap());
+    assert_eq!(start.elapsed(), SECOND);
+    assert_eq!([1, 2, 3].map(|key| succeed(&keyed, key)), [Err(ErrorKind::Draining); 3]);
+    drop(permits);
+    assert!(keyed.drain(SECOND).await);
+    keyed.resume();
+    assert_eq!([1, 2, 3].map(|key| succeed(&keyed, key)), [Ok(()); 3]);
+}
+
+#[test]
+fn a_function_that_panics_for_one_key_leaves_the_map_working() {
+    let make =
+        |key: Option<&u32>| Pipeline::builder().bulkhead(Bulkhead::new(*key.unwrap_or(&1))).build().unwrap();
+    let keyed = Keyed::builder().capacity(1).build(make).unwrap();
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| keyed.get(&0))).is_err());
+    assert_eq!((succeed(&keyed, 1), keyed.contains(&1)), (Ok(()), true));
+}
+
 #[test]
 fn threads_that_race_with_eviction_never_overspend_a_keys_quota() {
     let keyed = buckets(8, RateLimit::per(1, 60 * MINUTE).burst(5));
