@@ -3,6 +3,7 @@
 use core::fmt;
 use core::time::Duration;
 
+use crate::time::Span;
 use crate::{Classify, Outcome, Verdict};
 
 macro_rules! error_kinds {
@@ -144,51 +145,82 @@ impl<E, const N: usize> Errors<E, N> {
 /// `N` is how many earlier errors it keeps, which a call asks for with `history`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error<E, const N: usize = 0> {
-    pub(crate) failure: Failure,
+    // A `Failure`, taken apart to share its padding: every call's result has room for this.
+    hint: Span,
+    attempts: u32,
+    kind: ErrorKind,
+    verdict: Verdict,
+    retryable: bool,
+    reach: Reach,
     pub(crate) errors: Errors<E, N>,
     /// Behind one thin pointer, since every call's result has room for it.
     #[cfg(feature = "std")]
     pub(crate) shared_message: Option<std::sync::Arc<std::string::String>>,
 }
 
+/// A whole word, so that it holds the tag of a `Result` round it. With a tag of one byte, the rest
+/// is moved in overlapping pieces, which costs a successful call several nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+enum Reach {
+    Unsent,
+    MayHaveRun,
+}
+
 impl<E, const N: usize> Error<E, N> {
+    #[inline]
     pub(crate) fn new(failure: Failure, errors: Errors<E, N>) -> Self {
+        let Failure { kind, attempts, may_have_run, outcome } = failure;
         Self {
-            failure,
+            hint: outcome.hint,
+            attempts,
+            kind,
+            verdict: outcome.verdict(),
+            retryable: outcome.is_retryable(),
+            reach: if may_have_run { Reach::MayHaveRun } else { Reach::Unsent },
             errors,
             #[cfg(feature = "std")]
             shared_message: None,
         }
     }
 
+    pub(crate) fn failure(&self) -> Failure {
+        let mut outcome = Outcome::new(self.verdict);
+        outcome.hint = self.hint;
+        outcome = if self.retryable { outcome.retryable() } else { outcome.permanent() };
+        let may_have_run = self.may_have_run();
+        outcome = if may_have_run { outcome } else { outcome.unsent() };
+        Failure { kind: self.kind, attempts: self.attempts, may_have_run, outcome }
+    }
+
     /// What ended the call.
     pub fn kind(&self) -> ErrorKind {
-        self.failure.kind
+        self.kind
     }
 
     /// The stable name of [`kind`](Self::kind).
     pub fn code(&self) -> &'static str {
-        self.failure.kind.code()
+        self.kind.code()
     }
 
     /// How many attempts were started, hedges included.
     pub fn attempts(&self) -> u32 {
-        self.failure.attempts
+        self.attempts
     }
 
     /// The verdict on the latest attempt, or [`Verdict::Rejected`] if there was none.
     pub fn verdict(&self) -> Verdict {
-        self.failure.outcome.verdict()
+        self.verdict
     }
 
     /// When to come back, if a policy or the server said.
     pub fn retry_after(&self) -> Option<Duration> {
-        self.failure.outcome.hint()
+        self.failure().outcome.hint()
     }
 
     /// Whether the upstream may have acted on any attempt. If not, the call is safe to repeat.
     pub fn may_have_run(&self) -> bool {
-        self.failure.may_have_run
+        self.reach == Reach::MayHaveRun
     }
 
     /// The last error that the operation itself returned.
@@ -215,12 +247,12 @@ impl<E, const N: usize> Error<E, N> {
 
     /// Converts the operation's errors, and keeps the rest.
     pub fn map<F>(self, mut convert: impl FnMut(E) -> F) -> Error<F, N> {
+        let failure = self.failure();
         let earlier = self.errors.earlier.map(|error| error.map(&mut convert));
         Error {
-            failure: self.failure,
-            errors: Errors { last: self.errors.last.map(convert), earlier },
             #[cfg(feature = "std")]
             shared_message: self.shared_message,
+            ..Error::new(failure, Errors { last: self.errors.last.map(convert), earlier })
         }
     }
 }
@@ -259,11 +291,7 @@ impl<E: defmt::Format, const N: usize> defmt::Format for Error<E, N> {
 /// are not multiplied.
 impl<E, const N: usize> Classify for Error<E, N> {
     fn outcome(&self) -> Outcome {
-        let Failure { kind, may_have_run, outcome: latest, .. } = self.failure;
-        let repeat = latest.is_retryable() && kind != ErrorKind::Exhausted && !kind.is_refusal();
-        let mut outcome = Outcome::new(latest.verdict());
-        outcome.hint = latest.hint;
-        outcome = if repeat { outcome.retryable() } else { outcome.permanent() };
-        if may_have_run { outcome } else { outcome.unsent() }
+        let Failure { kind, outcome, .. } = self.failure();
+        if kind == ErrorKind::Exhausted || kind.is_refusal() { outcome.permanent() } else { outcome }
     }
 }

@@ -109,7 +109,7 @@ where
         let priority = self.run.request.priority;
         self.visit.part.land(Flights::close, || match &failed.result {
             Ok(value) => Landing::Loaded(B::Room::hold(value.clone()), failed.failure),
-            Err(error) => Landing::Failed(error.failure, X::describe(error), priority),
+            Err(error) => Landing::Failed(error.failure(), X::describe(error), priority),
         });
         failed
     }

@@ -22,9 +22,9 @@ impl<H: Handle> Run<H> {
         {
             return Err(not_yet);
         }
-        let mut request = self.request;
-        request.queued = self.ticket().is_some();
-        self.request.awaited = None;
+        let Request { priority, cost, quota_costs, tenant, .. } = self.request;
+        let (queued, awaited) = (self.ticket().is_some(), self.request.awaited.take());
+        let mut request = Request { priority, cost, quota_costs, tenant, queued, awaited, ..Request::new() };
         let counted = match self.ask(&mut request, waker, now) {
             Ok(counted) => counted,
             Err(refusal) => return Err(self.refused(refusal, &request, waker.is_some(), now)),

@@ -191,6 +191,7 @@ impl<H: Handle> Run<H> {
         now.read(self.host()).since(self.started)
     }
 
+    #[inline]
     pub(crate) fn failure(&self, kind: ErrorKind) -> Failure {
         Failure { kind, attempts: self.attempts, may_have_run: self.may_have_run, outcome: self.outcome }
     }
