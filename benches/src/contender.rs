@@ -68,7 +68,16 @@ impl Contender {
         name: &'static str,
         batch: impl Fn(u64) -> F + Send + Sync + 'static,
     ) -> Self {
-        let batch = Arc::new(batch);
+        let batch = share(batch);
+        Self::in_tasks(name, move |_| move |calls, cx| spin(batch(calls), cx))
+    }
+
+    /// As [`on_tokio`](Self::on_tokio), for a batch that polls for itself. `prepare` is not timed.
+    pub fn in_tasks<B: FnMut(u64, &mut Context<'_>)>(
+        name: &'static str,
+        prepare: impl Fn(&mut Context<'_>) -> B + Send + Sync + 'static,
+    ) -> Self {
+        let prepare = share(prepare);
         let run = move |threads, calls| {
             let runtime =
                 tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
@@ -76,10 +85,11 @@ impl Contender {
             let start = Arc::new(Start::new(threads));
             let tasks: Vec<_> = (0..threads)
                 .map(|_| {
-                    let (batch, start) = (batch.clone(), start.clone());
+                    let start = start.clone();
                     runtime.spawn(tokio::task::coop::unconstrained(std::future::poll_fn(move |cx| {
-                        spin(batch(WARM_UP), cx);
-                        Poll::Ready(timed(&start, || spin(batch(calls), cx)))
+                        let mut batch = prepare(cx);
+                        batch(WARM_UP, cx);
+                        Poll::Ready(timed(&start, || batch(calls, cx)))
                     })))
                 })
                 .collect();

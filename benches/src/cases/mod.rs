@@ -8,6 +8,8 @@ mod keyed;
 mod pipeline;
 #[cfg(feature = "pipeline")]
 mod policies;
+#[cfg(feature = "pipeline")]
+mod scale;
 
 use crate::suite::Suite;
 
@@ -18,6 +20,8 @@ pub fn run(suite: &mut Suite) {
     pipeline::run(suite);
     #[cfg(feature = "pipeline")]
     policies::run(suite);
+    #[cfg(feature = "pipeline")]
+    scale::run(suite);
     #[cfg(feature = "embassy")]
     embassy::run(suite);
 }

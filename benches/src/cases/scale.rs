@@ -1,9 +1,7 @@
 //! The cost of a call, and of leaving the queue, as the number of other calls grows.
 
 use std::collections::VecDeque;
-use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::Poll;
 use std::time::Duration;
 
 use resilix_tokio::{Bulkhead, Pipeline, Queue};
@@ -23,21 +21,17 @@ fn in_turn<F: Future + 'static>(
     finish: bool,
     call: impl Fn() -> F + Copy + Send + Sync + 'static,
 ) -> Contender {
-    Contender::on_tokio_with(name, move |cx| {
+    Contender::in_tasks(name, move |cx| {
         let mut calls: VecDeque<Pin<Box<F>>> = (0..crowd).map(|_| Box::pin(call())).collect();
         calls.iter_mut().for_each(|call| assert!(call.as_mut().poll(cx).is_pending()));
-        async move |steps| {
-            poll_fn(|cx| {
-                for _ in 0..steps {
-                    calls.rotate_left(1);
-                    let oldest = calls.back_mut().expect("the crowd is not empty");
-                    assert!(!finish || oldest.as_mut().poll(cx).is_ready());
-                    oldest.set(call());
-                    assert!(oldest.as_mut().poll(cx).is_pending());
-                }
-                Poll::Ready(())
-            })
-            .await;
+        move |steps, cx| {
+            for _ in 0..steps {
+                calls.rotate_left(1);
+                let oldest = calls.back_mut().expect("the crowd is not empty");
+                assert!(!finish || oldest.as_mut().poll(cx).is_ready());
+                oldest.set(call());
+                assert!(oldest.as_mut().poll(cx).is_pending());
+            }
         }
     })
 }
@@ -58,7 +52,8 @@ pub fn run(suite: &mut Suite) {
             ]
         });
         suite.case(&format!("queue-cancel-{crowd}"), || {
-            let pipeline = Pipeline::builder().timeout(LIMIT).bulkhead(Bulkhead::new(1)).queue(Queue::new(1_000_000));
+            let pipeline =
+                Pipeline::builder().timeout(LIMIT).bulkhead(Bulkhead::new(1)).queue(Queue::new(1_000_000));
             let (pipeline, slots) = (share(pipeline.build().unwrap()), share(Semaphore::new(0)));
             std::mem::forget(pipeline.permit().now().unwrap());
             vec![
