@@ -1,5 +1,7 @@
 //! The cases. In each, every contender does the same job, with the same clock and features.
 
+#[cfg(feature = "cache")]
+mod cache;
 #[cfg(feature = "embassy")]
 mod embassy;
 #[cfg(feature = "keyed")]
@@ -24,4 +26,6 @@ pub fn run(suite: &mut Suite) {
     scale::run(suite);
     #[cfg(feature = "embassy")]
     embassy::run(suite);
+    #[cfg(feature = "cache")]
+    cache::run(suite);
 }

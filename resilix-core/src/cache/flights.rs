@@ -38,12 +38,10 @@ enum State<R: Room> {
         next: u32,
     },
     Led,
-    /// Led, with a value that need not be waited for: a stale one from a store, or a fresh one that
-    /// is being written to it.
-    Offering {
-        entry: Entry<R::Held>,
-        writing: bool,
-    },
+    /// Led by a call that has finished asking its store, which had this stale value.
+    Loading(Option<Entry<R::Held>>),
+    /// Led by a call that is writing this value to its store.
+    Writing(R::Held),
     /// The leader has gone, and the next caller to look takes over.
     Vacant,
     Landed(LandingIn<R>),
@@ -86,9 +84,9 @@ pub(super) struct Ticket {
 
 /// What a joiner finds.
 pub(super) enum Found<R: Room> {
-    Waiting(Option<Entry<R::Held>>),
-    /// The load is done, and the leader is writing it to a store.
-    Loaded(R::Held),
+    Led,
+    Loading(Option<Entry<R::Held>>),
+    Writing(R::Held),
     Leading,
     Landed(LandingIn<R>),
 }
@@ -261,13 +259,9 @@ impl<R: Room> Flights<R> {
         self.change(|table, after| {
             let Some(flight) = table.flight(place) else { return Found::Landed(Landing::Diverted) };
             let found = match &flight.state {
-                State::Led | State::Offering { .. } => {
-                    after.waker = flight.seats.swap_waker(seat, waker.take());
-                    return match (&flight.state, flight.offer()) {
-                        (State::Offering { writing: true, .. }, Some(entry)) => Found::Loaded(entry.value),
-                        (_, offer) => Found::Waiting(offer),
-                    };
-                }
+                State::Led => Found::Led,
+                State::Loading(_) => Found::Loading(flight.stale()),
+                State::Writing(value) => Found::Writing(value.clone()),
                 State::Landed(landing) => Found::Landed(landing.clone()),
                 State::Vacant if flight.standing == Standing::Open => {
                     (flight.state, flight.started) = (State::Led, now);
@@ -275,8 +269,12 @@ impl<R: Room> Flights<R> {
                 }
                 State::Vacant | State::Free { .. } => Found::Landed(Landing::Diverted),
             };
-            after.waker = flight.seats.leave(seat);
-            table.tidy(place, after);
+            if matches!(found, Found::Leading | Found::Landed(_)) {
+                after.waker = flight.seats.leave(seat);
+                table.tidy(place, after);
+            } else {
+                after.waker = flight.seats.swap_waker(seat, waker.take());
+            }
             found
         })
     }
@@ -332,24 +330,33 @@ impl<R: Room> Flights<R> {
         self.announce(place, State::Landed(landing));
     }
 
-    /// Lets joiners have a value while the leader goes on.
-    pub(super) fn offer(&self, place: u32, entry: Entry<R::Held>) {
-        self.announce(place, State::Offering { entry, writing: false });
+    /// Tells joiners that the store had nothing fresh, and offers them what it had.
+    pub(super) fn begin_load(&self, place: u32, stale: Option<Entry<R::Held>>) {
+        self.announce(place, State::Loading(stale));
     }
 
-    /// Offers a fresh value, and says whether it may be written to the store.
-    pub(super) fn begin_write<Q>(&self, place: u32, probe: &Probe<'_, R, Q>, entry: Entry<R::Held>) -> bool
+    /// Has the next caller start another flight.
+    pub(super) fn overtake(&self, place: u32) {
+        self.0.with(|table| {
+            if let Some(flight) = table.flight(place).filter(|flight| flight.standing == Standing::Open) {
+                flight.standing = Standing::Overdue;
+            }
+        });
+    }
+
+    /// Gives joiners the value, and says whether it may be written to the store.
+    pub(super) fn begin_write<Q>(&self, place: u32, probe: &Probe<'_, R, Q>, value: R::Held) -> bool
     where
         Q: Key<R::Key> + ?Sized,
     {
         // Announced first, so that an invalidation either voids the flight or sees the write.
-        self.announce(place, State::Offering { entry, writing: true });
+        self.announce(place, State::Writing(value));
         self.0.with(|table| table.prevails(place, probe))
     }
 
-    /// The value on offer in a flight that the caller leads or has joined.
-    pub(super) fn offered(&self, place: u32) -> Option<Entry<R::Held>> {
-        self.0.with(|table| table.flight(place)?.offer())
+    /// The store's stale value, in a flight that the caller leads or has joined.
+    pub(super) fn stale(&self, place: u32) -> Option<Entry<R::Held>> {
+        self.0.with(|table| table.flight(place)?.stale())
     }
 
     fn announce(&self, place: u32, state: State<R>) {
@@ -378,7 +385,7 @@ impl<R: Room> Flights<R> {
                 table.flights.iter_mut().filter(|flight| flight.address.as_ref().is_some_and(&covers))
             {
                 flight.standing = Standing::Void;
-                writing |= matches!(flight.state, State::Offering { writing: true, .. });
+                writing |= matches!(flight.state, State::Writing(_));
             }
             writing
         })
@@ -386,9 +393,9 @@ impl<R: Room> Flights<R> {
 }
 
 impl<R: Room> Flight<R> {
-    fn offer(&self) -> Option<Entry<R::Held>> {
+    fn stale(&self) -> Option<Entry<R::Held>> {
         match &self.state {
-            State::Offering { entry, .. } if self.standing != Standing::Void => Some(entry.clone()),
+            State::Loading(stale) if self.standing != Standing::Void => stale.clone(),
             _ => None,
         }
     }

@@ -34,9 +34,9 @@ where
         let success = self.run.outcome.verdict() == Verdict::Success;
         match (B::KEEPS, &self.visit.part.0) {
             (Keeps::InMemory, Role::Leader(..)) if success => self.keep(&value),
-            (Keeps::InStore, &Role::Leader(flights, place)) if success => {
+            (Keeps::InStore, &Role::Leader(flights, place)) if success && !self.visit.skips_store => {
                 let entry = self.entry(value);
-                if flights.begin_write(place, &self.probe(), entry.clone()) {
+                if flights.begin_write(place, &self.probe(), entry.value.clone()) {
                     // The attempt's permit is back, and a drain is to wait for the write too.
                     self.run.enter();
                     return self.write(Some(entry), cx);
@@ -122,8 +122,8 @@ where
         }
         let offer = match self.visit.part.0 {
             Role::Apart => None,
-            Role::Leader(flights, place) => flights.offered(place),
-            Role::Joiner(flights, ticket) => flights.offered(ticket.place),
+            Role::Leader(flights, place) => flights.stale(place),
+            Role::Joiner(flights, ticket) => flights.stale(ticket.place),
         };
         self.usable(offer, grace)
     }
@@ -134,6 +134,8 @@ where
             ErrorKind::Cancelled | ErrorKind::Timeout | ErrorKind::DeadlineExceeded => true,
             // These take time, which joiners of no higher priority should not each spend in turn.
             ErrorKind::QueueFull | ErrorKind::QueueTimeout => false,
+            // Once only, or joiners would go on retrying in turn with no backoff.
+            _ if !self.visit.joined && self.run.might_have_retried_with_more_time() => true,
             // An operation that passes its remaining time on reports running out as its own error.
             kind => kind.is_refusal() || self.time() >= self.run.deadline,
         }

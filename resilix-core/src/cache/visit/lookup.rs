@@ -14,7 +14,7 @@ use crate::call::front::Ended;
 use crate::error::Errors;
 use crate::pipeline::Handle;
 use crate::time::{Instant, Span};
-use crate::{Error, EventKind, Source};
+use crate::{Error, EventKind, Priority, Source};
 
 /// `None` has the call make its own attempts.
 type Lookup<B, E, const N: usize> = Progress<Option<Ended<ValueOf<B>, E, N>>>;
@@ -96,7 +96,7 @@ where
         probe: &Probe<'_, B::Room, Q>,
         cx: &mut Context<'_>,
     ) -> Lookup<B, E, N> {
-        let fetched = if B::KEEPS == Keeps::InStore {
+        let fetched = if B::KEEPS == Keeps::InStore && !self.visit.skips_store {
             match self.exchange(cx, |backend, exchange, turn| backend.poll_fetch(exchange, probe, turn)) {
                 Progress::Done(fetched) => fetched,
                 Progress::Wait(until) => return Progress::Wait(until),
@@ -107,8 +107,8 @@ where
         match fetched {
             Fetched::Hit(entry) => Progress::Done(Some(self.serve_all(entry))),
             Fetched::Miss(stale) => {
-                if let (Some(stale), Role::Leader(flights, place)) = (stale, &self.visit.part.0) {
-                    flights.offer(*place, stale);
+                if let (Keeps::InStore, Role::Leader(flights, place)) = (B::KEEPS, &self.visit.part.0) {
+                    flights.begin_load(*place, stale);
                 }
                 self.note_miss();
                 Progress::Done(None)
@@ -130,14 +130,23 @@ where
         cx: &mut Context<'_>,
     ) -> Lookup<B, E, N> {
         let ended = match flights.poll(ticket, cx.waker(), self.time()) {
-            Found::Waiting(offer) => {
-                let window = self.visit.backend.settings().stale_while_revalidate;
-                match self.usable(offer, window) {
-                    Some(entry) if B::KEEPS == Keeps::InStore => Some(self.serve(entry)),
-                    _ => return Progress::Wait(Instant::NEVER),
+            Found::Led if B::KEEPS == Keeps::InStore => {
+                // As for a leader, the store may take half of the call's time and no more.
+                let halfway = self.halfway();
+                if self.time() < halfway {
+                    return Progress::Wait(halfway);
                 }
+                flights.overtake(ticket.place);
+                self.visit.skips_store = true;
+                None
             }
-            Found::Loaded(value) => self.share(Landing::Loaded(value, None)),
+            Found::Loading(stale) if B::KEEPS == Keeps::InStore => {
+                let window = self.visit.backend.settings().stale_while_revalidate;
+                let Some(entry) = self.usable(stale, window) else { return Progress::Wait(Instant::NEVER) };
+                Some(self.serve(entry))
+            }
+            Found::Writing(value) if B::KEEPS == Keeps::InStore => self.share(Landing::Loaded(value, None)),
+            Found::Led | Found::Loading(_) | Found::Writing(_) => return Progress::Wait(Instant::NEVER),
             Found::Leading => {
                 self.visit.part.0 = Role::Leader(flights, ticket.place);
                 return Progress::AGAIN;
@@ -177,7 +186,16 @@ where
         Some(Ended { result, source: Source::Shared, failure, age: Span::NEVER })
     }
 
-    fn outranks(&self, other: crate::Priority) -> bool {
+    /// Between the call's start and its deadline.
+    fn halfway(&mut self) -> Instant {
+        if self.run.deadline == Instant::NEVER {
+            return Instant::NEVER;
+        }
+        let (now, spent) = (self.time(), self.run.elapsed(self.now));
+        now.plus(Span(self.run.deadline.since(now).0.saturating_sub(spent.0) / 2))
+    }
+
+    fn outranks(&self, other: Priority) -> bool {
         (self.run.request.priority as u8) < other as u8
     }
 }

@@ -68,6 +68,8 @@ pub(super) struct Visit<'a, B: Backend> {
     part: Part<'a, B::Room>,
     /// Whether the call leads a flight that does not know when it began.
     untimed: bool,
+    /// Whether it has waited as long as it can for another call's store.
+    skips_store: bool,
     missed: bool,
     joined: bool,
 }
@@ -76,7 +78,16 @@ impl<'a, B: Backend> Visit<'a, B> {
     #[inline]
     pub(super) fn new(backend: &'a B) -> Self {
         let (exchange, part) = (B::Exchange::default(), Part(Role::Apart));
-        Self { backend, ttl: Span::NEVER, exchange, part, untimed: false, missed: false, joined: false }
+        Self {
+            backend,
+            ttl: Span::NEVER,
+            exchange,
+            part,
+            untimed: false,
+            skips_store: false,
+            missed: false,
+            joined: false,
+        }
     }
 
     #[inline]

@@ -43,6 +43,14 @@ impl<H: Handle> Run<H> {
         if self.retried && self.outcome.is_retryable() { ErrorKind::Exhausted } else { ErrorKind::Failed }
     }
 
+    /// Whether the caller's own deadline may be why a failure that had no hint was not retried.
+    pub(crate) fn might_have_retried_with_more_time(&self) -> bool {
+        self.deadline_is_callers
+            && self.deadline != crate::time::Instant::NEVER
+            && self.outcome.hint == Span::ZERO
+            && self.host().retry().is_some_and(|retry| self.allows(&retry))
+    }
+
     fn allows(&self, retry: &Retry) -> bool {
         let repeatable = match self.repeat {
             Repeat::Idempotent => true,

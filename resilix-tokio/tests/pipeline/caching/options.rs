@@ -1,6 +1,6 @@
 //! `cached` with every other option, in any order.
 
-use resilix_tokio::{Hedge, Priority, SingleFlight, Source};
+use resilix_tokio::Hedge;
 
 use super::*;
 
