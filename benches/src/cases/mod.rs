@@ -12,6 +12,8 @@ mod pipeline;
 mod policies;
 #[cfg(feature = "pipeline")]
 mod scale;
+#[cfg(feature = "streams")]
+mod streams;
 
 use crate::suite::Suite;
 
@@ -28,4 +30,6 @@ pub fn run(suite: &mut Suite) {
     embassy::run(suite);
     #[cfg(feature = "cache")]
     cache::run(suite);
+    #[cfg(feature = "streams")]
+    streams::run(suite);
 }

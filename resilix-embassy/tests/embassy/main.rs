@@ -3,4 +3,5 @@
 mod adapter;
 mod driver;
 mod parts;
+mod streams;
 mod twins;

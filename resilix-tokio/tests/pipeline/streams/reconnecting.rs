@@ -170,12 +170,12 @@ async fn cancelling_ends_the_loop_at_once_in_a_backoff_a_young_or_stable_connect
 #[tokio::test(start_paused = true)]
 async fn a_deadline_a_drain_or_an_impossible_cost_ends_the_loop() {
     let pipeline = builder().rate_limit(RateLimit::per_second(9)).bulkhead(Bulkhead::new(1)).build().unwrap();
-    let mut peer = peer(&[HOUR, HOUR, HOUR]);
+    let mut peer = peer(&[HOUR, 61_000, HOUR]);
     let error = pipeline.reconnect(&mut peer, connect, serve).deadline(secs(60)).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::DeadlineExceeded);
     let error = pipeline.reconnect(&mut peer, connect, serve).cost(10).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::CostTooHigh);
-    let drain = after(secs(60), async { pipeline.drain(ms(HOUR)).await });
+    let drain = after(secs(60), async { pipeline.drain(secs(5)).await });
     let (ended, drained) = tokio::join!(pipeline.reconnect(&mut peer, connect, serve).into_future(), drain);
     assert_eq!((ended.unwrap_err().kind(), drained, peer.gaps.len()), (ErrorKind::Draining, true, 2));
 }
