@@ -39,13 +39,29 @@ impl Suite {
 
     /// Runs a case on one thread and on two. The first contender is ours.
     pub fn case(&mut self, name: &str, contenders: impl FnOnce() -> Vec<Contender>) {
+        self.run(name, contenders, false);
+    }
+
+    /// As [`case`](Self::case), with the figures of the last contender taken off the others'.
+    pub fn overhead(&mut self, name: &str, contenders: impl FnOnce() -> Vec<Contender>) {
+        self.run(name, contenders, true);
+    }
+
+    fn run(&mut self, name: &str, contenders: impl FnOnce() -> Vec<Contender>, has_baseline: bool) {
         if !name.contains(&self.filter) {
             return;
         }
         self.cases_run += 1;
         let contenders = contenders();
         for threads in [1, 2] {
-            self.print(name, threads, &measure(&contenders, threads));
+            let mut figures = measure(&contenders, threads);
+            if let Some(baseline) = figures.pop_if(|_| has_baseline) {
+                for figure in &mut figures {
+                    figure.nanos -= baseline.nanos;
+                    figure.allocations -= baseline.allocations;
+                }
+            }
+            self.print(name, threads, &figures);
         }
     }
 

@@ -14,6 +14,8 @@ mod policies;
 mod scale;
 #[cfg(feature = "streams")]
 mod streams;
+#[cfg(feature = "web")]
+mod web;
 
 use crate::suite::Suite;
 
@@ -32,4 +34,6 @@ pub fn run(suite: &mut Suite) {
     cache::run(suite);
     #[cfg(feature = "streams")]
     streams::run(suite);
+    #[cfg(feature = "web")]
+    web::run(suite);
 }

@@ -9,11 +9,11 @@ use resilix_core::{Attempt, ErrorKind, Outcome, Verdict};
 use crate::Role;
 use crate::headers::{units_up, whole_number};
 
-const STATUS: HeaderName = HeaderName::from_static("grpc-status");
-const MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
-const TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
-const PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-pushback-ms");
-const PREVIOUS_ATTEMPTS: HeaderName = HeaderName::from_static("grpc-previous-rpc-attempts");
+static STATUS: HeaderName = HeaderName::from_static("grpc-status");
+static MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
+static TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
+static PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-pushback-ms");
+static PREVIOUS_ATTEMPTS: HeaderName = HeaderName::from_static("grpc-previous-rpc-attempts");
 const MEDIA_TYPE: &str = "application/grpc";
 
 const OK: u64 = 0;
@@ -51,7 +51,7 @@ pub fn is_grpc(headers: &HeaderMap) -> bool {
 
 /// A request's `grpc-timeout`, or `None` if it has no valid one.
 pub fn timeout(headers: &HeaderMap) -> Option<Duration> {
-    let (&letter, digits) = headers.get(TIMEOUT)?.as_bytes().split_last()?;
+    let (&letter, digits) = headers.get(&TIMEOUT)?.as_bytes().split_last()?;
     let (_, unit) = UNITS.iter().find(|(name, _)| *name == char::from(letter))?;
     let count = whole_number(digits).filter(|_| digits.len() <= 8)?;
     unit.checked_mul(count.try_into().ok()?)
@@ -62,7 +62,7 @@ pub fn set_timeout(headers: &mut HeaderMap, limit: Duration) {
     let mut counts = UNITS.iter().map(|&(name, unit)| (limit.as_nanos() / unit.as_nanos(), name));
     let (count, name) = counts.find(|&(count, _)| count <= LARGEST_TIMEOUT).unwrap_or((LARGEST_TIMEOUT, 'H'));
     let value = HeaderValue::try_from(format!("{}{name}", count.max(1)));
-    headers.insert(TIMEOUT, value.expect("digits and a letter are a valid value"));
+    headers.insert(&TIMEOUT, value.expect("digits and a letter are a valid value"));
 }
 
 /// Tells the server how long an attempt has, and how many came before it.
@@ -71,18 +71,18 @@ pub fn describe_attempt(headers: &mut HeaderMap, attempt: Attempt) {
         set_timeout(headers, remaining);
     }
     if attempt.number() > 1 {
-        headers.insert(PREVIOUS_ATTEMPTS, (attempt.number() - 1).into());
+        headers.insert(&PREVIOUS_ATTEMPTS, (attempt.number() - 1).into());
     }
 }
 
 /// What the `grpc-status` in a response's headers or trailers says, or `None` if there is none.
 pub fn outcome(role: Role, headers: &HeaderMap) -> Option<Outcome> {
-    let code = whole_number(headers.get(STATUS)?.as_bytes()).filter(|&code| code <= LAST_CODE);
+    let code = whole_number(headers.get(&STATUS)?.as_bytes()).filter(|&code| code <= LAST_CODE);
     // `Some(None)` is the server's way to forbid a retry.
-    let pushback = headers.get(PUSHBACK).map(|value| {
+    let pushback = headers.get(&PUSHBACK).map(|value| {
         whole_number(value.as_bytes()).filter(|&ms| ms <= LONGEST_PUSHBACK).map(Duration::from_millis)
     });
-    let says_timeout = || headers.get(MESSAGE).is_some_and(|message| message == TONIC_TIMEOUT);
+    let says_timeout = || headers.get(&MESSAGE).is_some_and(|message| message == TONIC_TIMEOUT);
 
     let outcome = match (code.unwrap_or(UNKNOWN), role) {
         (OK, _) => return Some(Verdict::Success.into()),
@@ -111,17 +111,17 @@ pub fn deadline_trailers() -> HeaderMap {
 }
 
 fn status(code: u64, kind: ErrorKind) -> HeaderMap {
-    let message = (MESSAGE, HeaderValue::from_static(kind.code()));
-    HeaderMap::from_iter([(STATUS, code.into()), message])
+    let message = (MESSAGE.clone(), HeaderValue::from_static(kind.code()));
+    HeaderMap::from_iter([(STATUS.clone(), code.into()), message])
 }
 
 pub(crate) fn trailers_only(code: u64, kind: ErrorKind, wait: Option<Duration>) -> HeaderMap {
     let mut headers = status(code, kind);
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
     if let Some(wait) = wait {
-        headers.insert(PUSHBACK, units_up(wait, Duration::from_millis(1)).clamp(1, LONGEST_PUSHBACK).into());
+        headers.insert(&PUSHBACK, units_up(wait, Duration::from_millis(1)).clamp(1, LONGEST_PUSHBACK).into());
     } else if kind.is_refusal() {
-        headers.insert(PUSHBACK, (-1).into());
+        headers.insert(&PUSHBACK, (-1).into());
     }
     headers
 }

@@ -23,7 +23,7 @@ mod status;
 mod transport;
 
 pub use body::HeldBody;
-pub use calling::{Calling, Started};
+pub use calling::{Started, Yielding};
 pub use headers::{milliseconds, retry_after};
 pub use options::Options;
 pub use status::{Role, failure_response};

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use http::Method;
 use resilix_core::call::Call;
-use resilix_core::call::parts::{Idempotent, Single};
 use resilix_core::pipeline::Handle;
 use resilix_core::policy::Request;
 use resilix_core::{Priority, Tenant};
@@ -125,17 +124,17 @@ impl Options {
         !matches!(self.repeat, Repeat::Never)
     }
 
+    /// For integrations: whether the request is to be hedged.
     #[inline]
-    pub(crate) fn hedges(&self) -> bool {
+    pub const fn hedges(&self) -> bool {
         self.hedge && self.is_idempotent()
     }
 
+    /// For integrations: gives `call` these options, short of hedging it. It must have been declared
+    /// `idempotent`, which this takes back if the request is not. See also [`start`](Self::start).
     #[inline]
-    pub(crate) fn apply<H: Handle, O, Fut, C, R>(
-        &self,
-        call: Unstarted<H, Single<O, Fut>, C, R>,
-    ) -> Unstarted<H, Single<O, Fut, Idempotent>, C, R> {
-        let mut call = call.priority(self.priority).cost(self.cost).deadline(self.deadline).idempotent();
+    pub fn apply<H: Handle, O, C, R>(&self, call: Unstarted<H, O, C, R>) -> Unstarted<H, O, C, R> {
+        let mut call = call.priority(self.priority).cost(self.cost).deadline(self.deadline);
         if let Some(tenant) = self.tenant {
             call = call.tenant(tenant.get());
         }

@@ -1,5 +1,6 @@
 //! What reqwest's errors mean, and how a pipeline's error travels as one.
 
+use reqwest::Response;
 use reqwest_middleware::Error;
 use resilix_core::{Classify, ErrorKind, Outcome, Verdict};
 use resilix_http::{Role, transport_outcome};
@@ -35,7 +36,15 @@ pub(crate) struct Judge {
 }
 
 impl Judge {
-    pub(crate) fn outcome(self, error: &Error) -> Outcome {
+    #[inline]
+    pub(crate) fn outcome(self, result: Result<&Response, &Error>) -> Outcome {
+        match result {
+            Ok(response) => Role::Client.outcome(response.status(), response.headers()),
+            Err(error) => self.failure(error),
+        }
+    }
+
+    fn failure(self, error: &Error) -> Outcome {
         let Error::Reqwest(error) = error else {
             // Another middleware's failure is not the host's.
             return pipeline_error(error).map_or(Verdict::Abandoned.into(), Classify::outcome);

@@ -22,7 +22,9 @@
 //! ```
 
 mod error;
+mod exchange;
 mod hold;
+mod hosts;
 mod middleware;
 
 pub use error::pipeline_error;

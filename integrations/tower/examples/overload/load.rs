@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use http::Uri;
@@ -10,6 +11,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use resilix_tokio::random::{Random, SeededRandom};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::server::CAPACITY;
@@ -26,7 +28,13 @@ const CRITICAL_SHARE: f64 = 0.1;
 /// A client hangs up after this long.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-#[derive(Debug)]
+struct Sent {
+    critical: bool,
+    /// Time runs from here, so that a late generator hides nothing.
+    due: Instant,
+    served_at: Option<Instant>,
+}
+
 pub struct Tally {
     pub served: u32,
     critical_served: u32,
@@ -35,14 +43,16 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// From whether each request was critical, and its latency if it was served in time.
-    fn of(requests: &[(bool, Option<Duration>)]) -> Self {
-        let critical = requests.iter().filter(|(critical, _)| *critical);
-        let mut latencies: Vec<_> = requests.iter().filter_map(|(_, latency)| *latency).collect();
+    /// Goodput goes by when answers came, since a backlog is served after its phase has ended.
+    fn of(phase: &Range<Instant>, requests: &[Sent]) -> Self {
+        let served = requests.iter().filter_map(|sent| Some((sent.due, sent.served_at?)));
+        let mut latencies: Vec<_> =
+            served.filter(|(_, at)| phase.contains(at)).map(|(due, at)| at - due).collect();
         latencies.sort();
+        let critical = requests.iter().filter(|sent| sent.critical && phase.contains(&sent.due));
         Self {
             served: latencies.len() as u32,
-            critical_served: critical.clone().filter(|(_, latency)| latency.is_some()).count() as u32,
+            critical_served: critical.clone().filter(|sent| sent.served_at.is_some()).count() as u32,
             critical_sent: critical.count() as u32,
             p99_millis: latencies.get(latencies.len() * 99 / 100).map_or(0, |p99| p99.as_millis() as u32),
         }
@@ -69,37 +79,27 @@ pub async fn offer(port: u16) -> Result<Vec<Tally>, Box<dyn Error>> {
     let client = Client::builder(TokioExecutor::new()).build_http();
     let mut dice = SeededRandom::new(1);
     let mut uniform = || (f64::from(dice.draw()) + 0.5) / 2f64.powi(32);
-    let (mut due, mut phases) = (Instant::now(), Vec::new());
+    let (mut due, mut phases, mut requests) = (Instant::now(), Vec::new(), JoinSet::new());
     for phase in PHASES {
-        let (end, mut requests) = (due + Duration::from_secs_f64(phase.seconds), Vec::new());
-        while due < end {
+        let period = due..due + Duration::from_secs_f64(phase.seconds);
+        while due < period.end {
             sleep_until(due).await;
             let critical = uniform() < CRITICAL_SHARE;
             let uri =
                 format!("http://127.0.0.1:{port}/{}", if critical { "checkout" } else { "suggestions" });
-            requests.push((critical, tokio::spawn(latency(client.clone(), uri.parse()?, due))));
+            let answer = timeout_at(due + PATIENCE, fetch(client.clone(), uri.parse()?));
+            requests.spawn(async move { Sent { critical, due, served_at: answer.await.ok().flatten() } });
             due += Duration::from_secs_f64(-uniform().ln() / (phase.load * CAPACITY));
         }
-        phases.push(requests);
+        phases.push(period);
     }
-
-    let mut tallies = Vec::new();
-    for requests in phases {
-        let mut ended = Vec::new();
-        for (critical, request) in requests {
-            ended.push((critical, request.await?));
-        }
-        tallies.push(Tally::of(&ended));
-    }
-    Ok(tallies)
+    let requests = requests.join_all().await;
+    Ok(phases.iter().map(|phase| Tally::of(phase, &requests)).collect())
 }
 
-/// From when the request was due, so that a late generator hides nothing.
-async fn latency(client: Client<HttpConnector, String>, uri: Uri, due: Instant) -> Option<Duration> {
-    let exchange = async {
-        let (head, body) = client.get(uri).await.ok()?.into_parts();
-        body.collect().await.ok()?;
-        head.status.is_success().then(|| due.elapsed())
-    };
-    timeout_at(due + PATIENCE, exchange).await.ok()?
+/// Gives when the request was served, if it was.
+async fn fetch(client: Client<HttpConnector, String>, uri: Uri) -> Option<Instant> {
+    let (head, body) = client.get(uri).await.ok()?.into_parts();
+    body.collect().await.ok()?;
+    head.status.is_success().then(Instant::now)
 }
