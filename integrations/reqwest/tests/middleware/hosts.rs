@@ -1,7 +1,9 @@
 //! One pipeline for each host.
 
+use std::sync::Arc;
+
 use resilix_reqwest::{PipelineMiddleware, pipeline_error};
-use resilix_tokio::{Breaker, Bulkhead, ErrorKind, Keyed};
+use resilix_tokio::{Breaker, Bulkhead, ErrorKind, Keyed, Metrics, RateLimit};
 
 use crate::upstream::*;
 use crate::{client, with};
@@ -35,4 +37,27 @@ async fn a_hosts_key_has_no_credentials_and_a_dropped_request_frees_its_permit()
     assert_eq!((hosts.len(), in_flight(&pipeline)), (1, 1));
     drop(sent);
     assert_eq!(in_flight(&pipeline), 0);
+}
+
+#[tokio::test]
+async fn every_host_has_a_pipeline_of_its_own_however_many_there_are() {
+    let client = client(retrying().breaker(Breaker::new().consecutive_failures(3)));
+    let ports: Vec<_> = (0..8).map(|_| closed_port()).collect();
+    for is_open in [false, true] {
+        for (_, url) in &ports {
+            assert_eq!(pipeline_error(&client.get(url).send().await.unwrap_err()).is_some(), is_open);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_pipeline_may_have_the_users_own_policy_and_observer() {
+    let (upstream, metrics) = (Upstream::replying([status(200)]).await, Arc::new(Metrics::new()));
+    let shared = Arc::new(RateLimit::per_minute(1).burst(1).build().unwrap());
+    let hosts = Keyed::builder()
+        .build(move |_| retrying().policy(shared.clone()).observer(metrics.clone()).build().unwrap());
+    let (client, (_port, other)) = (with(PipelineMiddleware::keyed(hosts.unwrap())), closed_port());
+    client.get(&upstream.url).send().await.unwrap();
+    let refused = client.get(other).send().await.unwrap_err();
+    assert_eq!(pipeline_error(&refused).unwrap().kind(), ErrorKind::RateLimited);
 }

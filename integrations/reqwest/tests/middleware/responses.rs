@@ -78,19 +78,22 @@ fn inner<'a>(
 
 #[tokio::test]
 async fn inner_middleware_keeps_its_extensions_and_its_errors_are_not_the_hosts() {
-    let upstream = Upstream::replying([status(200)]).await;
+    let upstream = Upstream::replying([status(200), status(200)]).await;
     let pipeline = retrying().breaker(Breaker::new().consecutive_failures(1)).build().unwrap();
     let client = ClientBuilder::new(plain().build().unwrap())
         .with(PipelineMiddleware::new(pipeline))
         .with(inner)
         .build();
-    let mut extensions = Extensions::new();
-    extensions.insert(0u32);
-    let mut send = async |query| {
-        let request = client.get(format!("{}{query}", upstream.url)).build().unwrap();
-        client.execute_with_extensions(request, &mut extensions).await
-    };
-    assert_eq!(send("?fail").await.unwrap_err().to_string(), "no token");
-    assert_eq!(send("").await.unwrap().status(), 200);
-    assert_eq!(extensions.get(), Some(&2u32));
+    for options in [Options::new(), Options::new().hedge()] {
+        let mut extensions = Extensions::new();
+        extensions.insert(options);
+        extensions.insert(0u32);
+        let mut send = async |query| {
+            let request = client.get(format!("{}{query}", upstream.url)).build().unwrap();
+            client.execute_with_extensions(request, &mut extensions).await
+        };
+        assert_eq!(send("?fail").await.unwrap_err().to_string(), "no token");
+        assert_eq!(send("").await.unwrap().status(), 200);
+        assert_eq!(extensions.get(), Some(&2u32));
+    }
 }

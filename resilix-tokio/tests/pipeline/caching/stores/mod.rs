@@ -67,7 +67,7 @@ async fn concurrent_calls_make_one_read_and_do_not_wait_for_the_write() {
 #[tokio::test(start_paused = true)]
 async fn a_failing_or_slow_store_costs_one_bounded_wait_and_loads_are_still_shared() {
     type Fault = fn(&mut State);
-let cases: [(Fault, u128); 3] = [
+    let cases: [(Fault, u128); 3] = [
         (|state| state.broken = true, 50),
         (|state| state.read_takes = secs(99), 150),
         (|state| state.write_takes = secs(99), 150),
