@@ -17,6 +17,7 @@ mod error;
 #[cfg(feature = "std")]
 pub mod keyed;
 pub mod observe;
+mod padded;
 pub mod pipeline;
 pub mod policy;
 pub mod random;

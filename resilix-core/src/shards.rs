@@ -21,7 +21,17 @@ impl Shards {
     /// This thread's word, if there are any.
     #[inline(always)]
     pub(crate) fn own(&self) -> Option<&AtomicU64> {
-        self.0.get().map(|shards| &*shards[thread_index() % SHARDS])
+        self.0.get().map(|shards| &*shards[usize::from(Self::own_index())])
+    }
+
+    #[inline(always)]
+    pub(crate) fn own_index() -> u8 {
+        (thread_index() % SHARDS) as u8
+    }
+
+    #[inline(always)]
+    pub(crate) fn at(&self, index: u8) -> Option<&AtomicU64> {
+        self.0.get()?.get(usize::from(index)).map(|shard| &**shard)
     }
 
     /// Makes the words, all zero, if that has not been done.

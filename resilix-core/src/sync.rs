@@ -62,8 +62,3 @@ pub(crate) fn thread_index() -> usize {
     }
     INDEX.get()
 }
-
-#[cfg(not(feature = "std"))]
-pub(crate) fn thread_index() -> usize {
-    0
-}

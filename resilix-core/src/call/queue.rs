@@ -4,6 +4,7 @@ use core::task::Waker;
 use core::time::Duration;
 
 use crate::config::{ConfigError, check};
+use crate::padded::Padded;
 use crate::policy::Request;
 use crate::slots::Slots;
 use crate::sync::{AtomicU32, Lock, Ordering};
@@ -89,7 +90,7 @@ pub(crate) enum Turn {
 pub struct WaitQueue<S> {
     /// A bit for each rank that has a waiter, so that other calls need no lock.
     occupied: AtomicU32,
-    rings: Lock<Rings<S>>,
+    rings: Padded<Lock<Rings<S>>>,
 }
 
 #[derive(Debug)]
@@ -103,7 +104,7 @@ struct Rings<S> {
 impl<S: Slots<Waiter>> WaitQueue<S> {
     pub(crate) const fn new() -> Self {
         let rings = Rings { places: S::EMPTY, first: [NOBODY; RANKS], free: NOBODY, len: 0 };
-        Self { occupied: AtomicU32::new(0), rings: Lock::new(rings) }
+        Self { occupied: AtomicU32::new(0), rings: Padded::new(Lock::new(rings)) }
     }
 
     pub(crate) fn len(&self) -> u32 {
@@ -117,46 +118,37 @@ impl<S: Slots<Waiter>> WaitQueue<S> {
         occupied != 0 && occupied.trailing_zeros() as usize <= rank(request)
     }
 
-    /// `None` if the queue is full.
-    pub(crate) fn join(&self, request: &Request, capacity: u32) -> Option<Ticket> {
-        let rank = rank(request);
-        let (ticket, evicted) = self.change(|rings| {
-            if rings.len < capacity
-                && let Some(ticket) = rings.link(rank)
-            {
-                return (Some(ticket), None);
-            }
-            match rings.last_below(rank) {
-                Some(last) => {
-                    let evicted = rings.unlink(last);
-                    (rings.link(rank), evicted)
-                }
-                None => (None, None),
-            }
+    /// Gives the call's ticket and where it stands, as [`turn`](Self::turn) would, or `None` if the
+    /// queue is full.
+    pub(crate) fn join(&self, request: &Request, capacity: u32, waker: &Waker) -> Option<(Ticket, Turn)> {
+        let (rank, mut waker, mut evicted) = (rank(request), Some(waker.clone()), None);
+        let joined = self.change(|rings| {
+            let room = if rings.len < capacity { rings.link(rank) } else { None };
+            let ticket = room.or_else(|| {
+                let last = rings.last_below(rank)?;
+                evicted = rings.unlink(last);
+                rings.link(rank)
+            })?;
+            Some((ticket, rings.listen(ticket, &mut waker)))
         });
         wake(evicted);
-        ticket
+        joined
     }
 
     /// Where the call stands. It will be woken when that changes, or, at the head, by a release.
     pub(crate) fn turn(&self, ticket: Ticket, waker: &Waker) -> Turn {
         let mut waker = Some(waker.clone());
-        self.rings.with(|rings| {
-            let head = rings.head();
-            let Some(waiter) = rings.holder(ticket) else { return Turn::Evicted };
-            core::mem::swap(&mut waiter.waker, &mut waker);
-            if head == ticket.place { Turn::Head } else { Turn::Behind }
-        })
+        self.rings.with(|rings| rings.listen(ticket, &mut waker))
     }
 
     pub(crate) fn leave(&self, ticket: Ticket) {
-        let was_head = self.change(|rings| {
+        let wakers = self.change(|rings| {
             rings.holder(ticket)?;
-            Some((rings.head() == ticket.place, rings.unlink(ticket.place)))
+            let was_head = rings.head() == ticket.place;
+            let own = rings.unlink(ticket.place);
+            Some((own, if was_head { rings.rouse_head(None) } else { None }))
         });
-        if let Some((true, _)) = was_head {
-            self.wake_head(None);
-        }
+        wake(wakers.and_then(|(_own, next)| next));
     }
 
     /// Has the head try admission again, unless the head is `caller`.
@@ -169,11 +161,7 @@ impl<S: Slots<Waiter>> WaitQueue<S> {
 
     #[inline(never)]
     fn wake_waiting_head(&self, caller: Option<Ticket>) {
-        wake(self.rings.with(|rings| {
-            let place = rings.head();
-            let head = rings.at(place)?;
-            if caller == Some(Ticket { place, serial: head.serial }) { None } else { head.waker.take() }
-        }));
+        wake(self.rings.with(|rings| rings.rouse_head(caller)));
     }
 
     fn change<R>(&self, change: impl FnOnce(&mut Rings<S>) -> R) -> R {
@@ -181,7 +169,9 @@ impl<S: Slots<Waiter>> WaitQueue<S> {
             let result = change(rings);
             let occupied =
                 rings.first.iter().rev().fold(0, |bits, &first| bits << 1 | u32::from(first != NOBODY));
-            self.occupied.store(occupied, Ordering::SeqCst);
+            if self.occupied.load(Ordering::Relaxed) != occupied {
+                self.occupied.store(occupied, Ordering::SeqCst);
+            }
             result
         })
     }
@@ -204,6 +194,20 @@ impl<S: Slots<Waiter>> Rings<S> {
 
     fn head(&self) -> u32 {
         self.first.iter().copied().find(|&first| first != NOBODY).unwrap_or(NOBODY)
+    }
+
+    /// Exchanges `waker` for the one that the call left before.
+    fn listen(&mut self, ticket: Ticket, waker: &mut Option<Waker>) -> Turn {
+        let head = self.head();
+        let Some(waiter) = self.holder(ticket) else { return Turn::Evicted };
+        core::mem::swap(&mut waiter.waker, waker);
+        if head == ticket.place { Turn::Head } else { Turn::Behind }
+    }
+
+    fn rouse_head(&mut self, unless: Option<Ticket>) -> Option<Waker> {
+        let place = self.head();
+        let head = self.at(place)?;
+        if unless == Some(Ticket { place, serial: head.serial }) { None } else { head.waker.take() }
     }
 
     fn last_below(&mut self, rank: usize) -> Option<u32> {

@@ -1,57 +1,76 @@
 //! Counts the calls that a drain must wait for.
 
-use crate::sync::{AtomicBool, AtomicU32, Ordering};
-
-/// Threads count in separate cache lines, so that entering costs no more on many than on one.
 #[cfg(feature = "std")]
-type Counts = [crossbeam_utils::CachePadded<AtomicU32>; 8];
-#[cfg(not(feature = "std"))]
-type Counts = [AtomicU32; 1];
+use crate::shards::Shards;
+use crate::sync::{AtomicBool, AtomicU32, Ordering::SeqCst};
+
+/// Stands for the count that is not a thread's own.
+const SHARED: u8 = u8::MAX;
 
 /// Every access is SeqCst: a call enters and then looks for a drain, a drain shows itself and then
 /// counts, and so at least one of them sees the other.
 #[derive(Debug)]
 pub struct Gate {
     draining: AtomicBool,
-    counts: Counts,
+    calls: AtomicU32,
+    /// Where threads count once they have contended, so that entering costs no more on many.
+    #[cfg(feature = "std")]
+    shards: Shards,
 }
 
 impl Gate {
     pub(crate) const fn new() -> Self {
-        #[cfg(feature = "std")]
-        let counts = [const { crossbeam_utils::CachePadded::new(AtomicU32::new(0)) }; _];
-        #[cfg(not(feature = "std"))]
-        let counts = [AtomicU32::new(0)];
-        Self { draining: AtomicBool::new(false), counts }
+        Self {
+            draining: AtomicBool::new(false),
+            calls: AtomicU32::new(0),
+            #[cfg(feature = "std")]
+            shards: Shards::new(),
+        }
     }
 
     #[inline]
     pub(crate) fn is_draining(&self) -> bool {
-        self.draining.load(Ordering::SeqCst)
+        self.draining.load(SeqCst)
     }
 
     pub(crate) fn set_draining(&self, draining: bool) {
-        self.draining.store(draining, Ordering::SeqCst);
+        self.draining.store(draining, SeqCst);
     }
 
     /// Gives the count to leave by.
     #[inline]
     pub(crate) fn enter(&self) -> u8 {
-        let index = crate::sync::thread_index() % self.counts.len();
-        if let Some(count) = self.counts.get(index) {
-            count.fetch_add(1, Ordering::SeqCst);
+        #[cfg(feature = "std")]
+        {
+            if let Some(own) = self.shards.own() {
+                own.fetch_add(1, SeqCst);
+                return Shards::own_index();
+            }
+            let calls = self.calls.load(SeqCst);
+            if self.calls.compare_exchange(calls, calls + 1, SeqCst, SeqCst).is_ok() {
+                return SHARED;
+            }
+            self.shards.open();
         }
-        index as u8
+        self.calls.fetch_add(1, SeqCst);
+        SHARED
     }
 
     #[inline]
-    pub(crate) fn leave(&self, index: u8) {
-        if let Some(count) = self.counts.get(usize::from(index)) {
-            count.fetch_sub(1, Ordering::SeqCst);
+    pub(crate) fn leave(&self, count: u8) {
+        if count == SHARED {
+            self.calls.fetch_sub(1, SeqCst);
+        }
+        #[cfg(feature = "std")]
+        if let Some(shard) = self.shards.at(count) {
+            shard.fetch_sub(1, SeqCst);
         }
     }
 
     pub(crate) fn calls(&self) -> u32 {
-        self.counts.iter().map(|count| count.load(Ordering::SeqCst)).sum()
+        let calls = self.calls.load(SeqCst);
+        #[cfg(feature = "std")]
+        let calls = self.shards.all().fold(calls, |calls, shard| calls + shard.load(SeqCst) as u32);
+        calls
     }
 }

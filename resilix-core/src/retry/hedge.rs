@@ -2,6 +2,7 @@ use core::time::Duration;
 
 use crate::Verdict;
 use crate::config::{ConfigError, Source, check};
+use crate::padded::Padded;
 use crate::policy::{Env, Policy, PolicyMetrics, Refusal, Request, Settlement};
 use crate::sync::Lock;
 use crate::time::{Instant, MAX_DURATION, Span};
@@ -57,7 +58,7 @@ impl Default for Hedge {
 #[derive(Debug)]
 pub struct HedgePolicy<S = Hedge> {
     settings: S,
-    state: Lock<HedgeSnapshot>,
+    state: Padded<Lock<HedgeSnapshot>>,
 }
 
 /// What a [`HedgePolicy`] remembers.
@@ -97,7 +98,7 @@ impl HedgeSnapshot {
 impl<S> HedgePolicy<S> {
     /// For adapters: an estimator that reads settings, already validated, from `settings`.
     pub const fn from_source(settings: S) -> Self {
-        Self { settings, state: Lock::new(HedgeSnapshot::NEW) }
+        Self { settings, state: Padded::new(Lock::new(HedgeSnapshot::NEW)) }
     }
 }
 

@@ -27,7 +27,7 @@ impl<H: Handle> Run<H> {
         let mut request = Request { priority, cost, quota_costs, tenant, queued, awaited, ..Request::new() };
         let counted = match self.ask(&mut request, waker, now) {
             Ok(counted) => counted,
-            Err(refusal) => return Err(self.refused(refusal, &request, waker.is_some(), now)),
+            Err(refusal) => return Err(self.refused(refusal, &request, waker, now)),
         };
         self.leave_queue();
         if self.attempts == 0 {
@@ -132,13 +132,13 @@ impl<H: Handle> Run<H> {
     }
 
     #[cold]
-    fn refused(&mut self, refusal: Refusal, request: &Request, may_wait: bool, now: &mut Now) -> Halt {
+    fn refused(&mut self, refusal: Refusal, request: &Request, waker: Option<&Waker>, now: &mut Now) -> Halt {
         let affordable = self.host().policy().can_afford(request);
         let refusal = if affordable { refusal } else { Refusal::new(ErrorKind::CostTooHigh, Wait::No) };
         let kind = refusal.kind();
         self.outcome.hint = refusal.after;
+        let Some(waker) = waker else { return self.turn_away(kind) };
         let sleep = match kind {
-            _ if !may_wait => return self.turn_away(kind),
             _ if refusal.until == Until::Answer => return self.await_answer(refusal.after, request, now),
             ErrorKind::Paused => self.fit_pause(refusal, now).max(Span(1)),
             ErrorKind::CircuitOpen | ErrorKind::Throttled => match self.wait_out(refusal.after, now) {
@@ -146,7 +146,7 @@ impl<H: Handle> Run<H> {
                 None => return self.turn_away(kind),
             },
             _ if refusal.until == Until::Never => return self.turn_away(kind),
-            _ => return self.queue_up(refusal, request, now),
+            _ => return self.queue_up(refusal, request, waker, now),
         };
         self.leave_queue();
         if let Err(draining) = self.pass_gate(false) {
@@ -189,7 +189,7 @@ impl<H: Handle> Run<H> {
         self.wake_at < self.deadline
     }
 
-    fn queue_up(&mut self, refusal: Refusal, request: &Request, now: &mut Now) -> Halt {
+    fn queue_up(&mut self, refusal: Refusal, request: &Request, waker: &Waker, now: &mut Now) -> Halt {
         let settings = self.host().queue();
         if settings.is_none() && self.ticket().is_none() {
             return self.turn_away(refusal.kind());
@@ -207,7 +207,7 @@ impl<H: Handle> Run<H> {
             return self.turn_away(ErrorKind::QueueTimeout);
         }
         if let Some(settings) = joining {
-            return self.join_queue(request, settings.capacity);
+            return self.join_queue(request, settings.capacity, waker);
         }
         self.outcome.hint = Span::ZERO;
         let ask_again_at = match refusal.until {
@@ -218,17 +218,19 @@ impl<H: Handle> Run<H> {
         Progress::Wait(ask_again_at.min(self.wake_at).min(self.deadline))
     }
 
-    fn join_queue(&mut self, request: &Request, capacity: u32) -> Halt {
+    fn join_queue(&mut self, request: &Request, capacity: u32, waker: &Waker) -> Halt {
         if let Err(draining) = self.pass_gate(false) {
             return Progress::Done(draining);
         }
-        let Some(ticket) = self.host().waiters().and_then(|queue| queue.join(request, capacity)) else {
+        let Some((ticket, turn)) =
+            self.host().waiters().and_then(|queue| queue.join(request, capacity, waker))
+        else {
             return self.turn_away(ErrorKind::QueueFull);
         };
         (self.phase, self.outcome.hint) = (Phase::Queued(ticket), Span::ZERO);
         self.emit(EventKind::Queued);
         // A permit may have been released before this call was there to be woken.
-        Progress::AGAIN
+        if turn == Turn::Head { Progress::AGAIN } else { Progress::Wait(self.wake_at.min(self.deadline)) }
     }
 
     fn turn_away(&self, kind: ErrorKind) -> Halt {

@@ -17,6 +17,7 @@ use state::{Gate, Memory, State};
 use super::pressure::{DEFAULT_RESERVE_PERCENT, Pressure};
 use super::{Env, Policy, PolicyMetrics, Priority, Refusal, Request, Settlement, Wait};
 use crate::config::Source;
+use crate::padded::Padded;
 use crate::sync::{AtomicU32, Lock, Ordering};
 use crate::time::{Instant, Span};
 use crate::{ErrorKind, Verdict};
@@ -35,12 +36,12 @@ const PLAIN_EXCESS: u8 = 64;
 #[derive(Debug)]
 pub struct LimiterPolicy<S = AdaptiveLimit> {
     /// Attempts in flight and the sampling dial, in one word so that one write moves both.
-    traffic: AtomicU32,
+    traffic: Padded<AtomicU32>,
     gate: AtomicU32,
     /// Attempts in flight that are not foremost.
     lesser: AtomicU32,
     pressure: Pressure,
-    state: Lock<State>,
+    state: Padded<Lock<State>>,
     settings: S,
 }
 
@@ -69,11 +70,11 @@ impl<S> LimiterPolicy<S> {
     /// For adapters: a policy that reads settings, already validated, from `settings`.
     pub const fn from_source(settings: S) -> Self {
         Self {
-            traffic: AtomicU32::new(0),
+            traffic: Padded::new(AtomicU32::new(0)),
             gate: AtomicU32::new(State::NEW.gate().0),
             lesser: AtomicU32::new(0),
             pressure: Pressure::new(),
-            state: Lock::new(State::NEW),
+            state: Padded::new(Lock::new(State::NEW)),
             settings,
         }
     }
@@ -87,7 +88,10 @@ impl<S> LimiterPolicy<S> {
     fn update(&self, change: impl FnOnce(&mut State)) {
         self.state.with(|state| {
             change(state);
-            self.gate.store(state.gate().0, Ordering::Relaxed);
+            // Every call reads it, so a needless write would cost every other thread a miss.
+            if self.gate().0 != state.gate().0 {
+                self.gate.store(state.gate().0, Ordering::Relaxed);
+            }
         });
     }
 
