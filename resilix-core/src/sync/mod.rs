@@ -1,6 +1,13 @@
 //! The only place that names a lock or an atomic, so that each platform gets the right one.
 
-pub(crate) use portable_atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+#[cfg(target_os = "none")]
+mod wide;
+
+#[cfg(not(target_os = "none"))]
+pub(crate) use portable_atomic::AtomicU64;
+pub(crate) use portable_atomic::{AtomicBool, AtomicU32, Ordering};
+#[cfg(target_os = "none")]
+pub(crate) use wide::AtomicU64;
 
 #[cfg(target_os = "none")]
 type Inner<T> = critical_section::Mutex<core::cell::RefCell<T>>;
