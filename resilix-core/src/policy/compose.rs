@@ -138,12 +138,12 @@ macro_rules! tuple {
             type Permit = ($($policy::Permit,)*);
             type Snapshot = ($($policy::Snapshot,)*);
 
-            #[inline(always)]
+            #[cfg_attr(not(target_os = "none"), inline(always))]
             fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<Self::Permit, Refusal> {
                 admit_in_order!(self, request, env; [] $($permit $index)*)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(target_os = "none"), inline(always))]
             fn settle(&self, permit: Self::Permit, settlement: &Settlement, env: &mut impl Env) {
                 settle_in_reverse!(settlement, env; $(self.$index => permit.$index,)*);
             }

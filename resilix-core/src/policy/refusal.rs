@@ -47,7 +47,7 @@ pub enum Wait {
 impl Refusal {
     /// A refusal that the caller sees as `kind`. A user's own policy can give
     /// [`ErrorKind::Refused`].
-    #[inline]
+    #[inline(always)]
     pub const fn new(kind: ErrorKind, wait: Wait) -> Self {
         match wait {
             Wait::For(duration) => Self::after(kind, Span::of(duration)),

@@ -47,7 +47,7 @@ pub struct Request {
 
 impl Request {
     /// A critical request of cost 1, with no tenant.
-    #[inline]
+    #[inline(always)]
     pub const fn new() -> Self {
         Self {
             priority: Priority::Critical,

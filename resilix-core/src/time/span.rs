@@ -43,6 +43,7 @@ impl Span {
     }
 
     /// `fraction / 2³²` of this span, rounded down: with a random fraction, a uniform draw below it.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) const fn part(self, fraction: u32) -> Self {
         let fraction = fraction as u64;
         Self((self.0 >> 32) * fraction + (((self.0 & 0xffff_ffff) * fraction) >> 32))

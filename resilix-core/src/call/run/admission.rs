@@ -17,7 +17,7 @@ impl<H: Handle> Run<H> {
     /// Waits out any backoff, and then asks the policies. With no `waker`, the call cannot wait.
     #[inline(always)]
     pub(crate) fn poll_admit(&mut self, waker: Option<&Waker>, now: &mut Now) -> Result<(), Halt> {
-        if self.phase != Phase::Active
+        if !matches!(self.phase, Phase::Active)
             && let Some(not_yet) = self.resume(waker, now)
         {
             return Err(not_yet);
@@ -45,7 +45,7 @@ impl<H: Handle> Run<H> {
     }
 
     /// Runs the policies, and opens the lane. Says whether the pipeline counts the permit.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn ask(
         &mut self,
         request: &mut Request,

@@ -32,7 +32,7 @@ pub(crate) enum Repeat {
     Never,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 enum Phase {
     /// Not begun, or finished: there is nothing to give back.
     Idle,
@@ -161,8 +161,8 @@ impl<H: Handle> Run<H> {
     /// need not enter until it lets that go, which spares most calls two atomic writes.
     #[inline]
     pub(crate) fn enter(&mut self) {
-        if self.counted_in.is_none() {
-            self.counted_in = self.host().gate().map(|gate| gate.enter());
+        if let (Some(gate), None) = (self.handle.host().gate(), self.counted_in) {
+            self.counted_in = Some(gate.enter());
         }
     }
 
@@ -234,7 +234,7 @@ impl<H: Handle> Run<H> {
 impl<H: Handle> Drop for Run<H> {
     #[inline]
     fn drop(&mut self) {
-        if self.phase != Phase::Idle {
+        if !matches!(self.phase, Phase::Idle) {
             self.abandon_call();
         }
     }

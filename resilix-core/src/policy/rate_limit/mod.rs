@@ -171,7 +171,9 @@ impl<S: Source<RateLimit>, const SLOTS: usize> Policy for RateLimitPolicy<S, SLO
             #[cfg(feature = "std")]
             self.settings.read(|settings| self.leases.invite(now, settings));
         };
-        match self.bucket.try_take(now, claim, lost_race) {
+        // On bare metal the lock costs no more than an atomic, so every call takes it and flash is saved.
+        let taken = if cfg!(target_os = "none") { None } else { self.bucket.try_take(now, claim, lost_race) };
+        match taken {
             Some(Ok(())) => Ok(RateLimitPermit::new(request.cost, Instant::ZERO)),
             Some(Err(wait)) => Err(self.refuse(request, wait)),
             None => {
