@@ -166,12 +166,16 @@ impl<H: Handle> Run<H> {
         if jitter <= room { refusal.after } else { pause.plus(room.part(self.host().random())) }
     }
 
-    /// Every poll asks again, so the wait needs no phase, and a call in the queue keeps its place.
+    /// Every poll before the deadline asks again. A call in the queue keeps its place.
     fn await_answer(&mut self, limit: Span, request: &Request, now: &mut Now) -> Halt {
         (self.outcome.hint, self.request.awaited) = (Span::ZERO, request.awaited);
         let time = now.read(self.host());
         if time >= self.deadline {
             return Progress::Done(self.out_of_time());
+        }
+        if self.ticket().is_none() {
+            // A sleep of no length, so that `resume` checks the deadline first.
+            self.sleep(Span::ZERO, time);
         }
         match self.pass_gate(false) {
             Ok(()) => Progress::Wait(time.plus(limit.max(Span(1))).min(self.deadline)),
