@@ -58,12 +58,23 @@ impl ConfigError {
     }
 
     /// Checks that a count is from `min` to `max`.
-    pub(crate) const fn count(field: &'static str, value: u64, min: u64, max: u64) -> Result<(), Self> {
+    ///
+    /// # Errors
+    /// It is not.
+    pub const fn count(field: &'static str, value: u64, min: u64, max: u64) -> Result<(), Self> {
         if min <= value && value <= max {
             return Ok(());
         }
         let (value, min, max) = (Value::Count(value), Value::Count(min), Value::Count(max));
         Err(Self { field, quota: None, problem: Problem::Range { value, min, max } })
+    }
+
+    /// Checks that a duration is from `min` to 365 days.
+    ///
+    /// # Errors
+    /// It is not.
+    pub const fn duration_from(field: &'static str, value: Duration, min: Duration) -> Result<(), Self> {
+        Self::duration_between(field, Span::of(value), Span::of(min), Span::of(MAX_DURATION))
     }
 
     /// Checks that a duration is above zero and at most 365 days, or is not set.
