@@ -8,7 +8,7 @@ use sqlx::postgres::{PgDatabaseError, PgSeverity};
 /// The classifier for an operation that runs one statement outside a transaction: `Ok` is a
 /// success, and an error is its [`outcome`].
 ///
-/// [`statement`](crate::statement) applies it, and also keeps the pipeline from repeating a
+/// [`statement()`](crate::statement()) applies it, and also keeps the pipeline from repeating a
 /// statement that may have taken effect.
 pub fn classify<T>(result: &Result<T, sqlx::Error>) -> Outcome {
     result.as_ref().map_or_else(outcome, |_| Verdict::Success.into())

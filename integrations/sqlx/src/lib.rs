@@ -1,7 +1,7 @@
 //! Runs PostgreSQL statements and transactions through a resilix pipeline, with sqlx.
 //!
 //! [`transaction()`] reruns a whole transaction that lost a race or its connection, and never one
-//! that may have committed. [`statement`] does the same for a single statement. Both give an
+//! that may have committed. [`statement()`] does the same for a single statement. Both give an
 //! ordinary [`Call`](resilix_core::call::Call), so `priority`, `deadline` and the rest apply, and
 //! the pipeline's `retry` says how often and how soon to try again.
 //!
