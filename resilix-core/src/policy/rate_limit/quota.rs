@@ -40,7 +40,8 @@ impl<N: AsRef<str>, P: Policy> Policy for Quota<N, P> {
     type Permit = P::Permit;
     type Snapshot = P::Snapshot;
 
-    #[inline]
+    // Out of line, since every heap pipeline has room for three quotas and few have one.
+    #[inline(never)]
     fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<P::Permit, Refusal> {
         let own_cost = self.cost_of(request);
         let cost = core::mem::replace(&mut request.cost, own_cost);
@@ -49,7 +50,7 @@ impl<N: AsRef<str>, P: Policy> Policy for Quota<N, P> {
         admitted
     }
 
-    #[inline]
+    #[inline(never)]
     fn settle(&self, permit: P::Permit, settlement: &Settlement, env: &mut impl Env) {
         let mut true_costs = TrueCosts::UNKNOWN;
         if let Some(cost) = settlement.true_costs.get(self.index.saturating_add(1)) {
