@@ -9,4 +9,5 @@ mod panics;
 mod percentile;
 pub mod scenarios;
 pub mod sim;
+pub mod soak;
 mod workers;

@@ -35,6 +35,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 pub use executor::run;
+pub(crate) use executor::try_run;
 pub use faults::{Fault, Faults, Injector};
 use resilix_core::Event;
 use resilix_core::time::{Instant, Timer};
@@ -57,7 +58,7 @@ pub async fn sleep(duration: Duration) {
     sleep_until(World::with(|world| world.now + duration)).await;
 }
 
-async fn sleep_until(deadline: Instant) {
+pub(crate) async fn sleep_until(deadline: Instant) {
     let mut timer = pin!(SimTimer::default());
     poll_fn(|cx| timer.as_mut().poll_until(cx, deadline)).await;
 }
@@ -77,7 +78,7 @@ pub fn spawn(task: impl Future<Output = ()> + 'static) {
 
 /// A draw between 0 and 1, and never either, from the run's seed.
 pub fn random() -> f64 {
-    World::with(|world| world.dice.uniform())
+    with_dice(Dice::uniform)
 }
 
 /// An observer that adds a pipeline's events to the [`digest`]: `.observer(sim::record)`.
@@ -94,4 +95,8 @@ pub fn digest() -> u64 {
 /// Draws of its own for a model, which what other models draw later does not change.
 pub(crate) fn dice() -> Dice {
     Dice::new(World::with(World::draw_seed))
+}
+
+pub(crate) fn with_dice<T>(draw: impl FnOnce(&mut Dice) -> T) -> T {
+    World::with(|world| draw(&mut world.dice))
 }

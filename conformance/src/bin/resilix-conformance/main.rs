@@ -3,6 +3,7 @@
 mod incidents;
 mod progress;
 mod simulate;
+mod soak;
 
 use std::error::Error;
 use std::io;
@@ -16,6 +17,7 @@ use clap::Parser;
 enum Command {
     Incidents(incidents::Arguments),
     Simulate(simulate::Arguments),
+    Soak(soak::Arguments),
 }
 
 type Failure = Box<dyn Error>;
@@ -24,6 +26,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Incidents(arguments) => incidents::run(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),
+        Command::Soak(arguments) => soak::run(&arguments),
     };
     match result {
         // A reader such as `head` has seen all that it wants.
