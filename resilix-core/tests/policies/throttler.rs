@@ -100,6 +100,17 @@ fn one_accept_after_an_idle_spell_is_not_a_recovery() {
 }
 
 #[test]
+fn the_first_accept_after_an_outage_clears_it() {
+    for offered in [0.5, 100.0] {
+        let (throttler, mut world) = fresh(Throttler::new());
+        world.offer(&throttler, &[(Request::new(), offered)], (secs(40), ms(20)), |_| Overload);
+        assert!(refusing_percent(&world, &throttler) > 80);
+        while world.calls(&throttler, 1, Success) == 0 {}
+        assert_eq!(world.calls(&throttler, 100, Success), 100);
+    }
+}
+
+#[test]
 fn failures_leave_the_window() {
     let (throttler, mut world) = fresh(Throttler::new().window(secs(8)));
     world.calls(&throttler, 1_000, Overload);

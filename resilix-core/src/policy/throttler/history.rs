@@ -12,6 +12,8 @@ const RUN_ACCEPTS: u32 = 10;
 const RUN_TIME: Span = Span::secs(10);
 /// A gap between calls adds at most this to a run, since idleness shows nothing.
 const RUN_GAP: Span = Span::secs(5);
+/// This many failures in a row, with no accept for a whole bucket, are an outage and not overload.
+const OUTAGE_FAILURES: u8 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(
@@ -48,6 +50,7 @@ struct Counts {
     mix: Mix,
     run_accepts: u32,
     run_nanos: u64,
+    failures_in_a_row: u8,
     /// Whether the formula gave more than zero at the latest request.
     shedding: bool,
 }
@@ -91,6 +94,7 @@ impl History {
             mix: Mix::EMPTY,
             run_accepts: 0,
             run_nanos: 0,
+            failures_in_a_row: 0,
             shedding: false,
         },
         bucket_ends: Instant::ZERO,
@@ -125,7 +129,14 @@ impl History {
         }
         self.gap_ends = self.gap_ends.max(now.plus(RUN_GAP));
 
-        let [newest, ..] = &mut counts.buckets;
+        let [newest, previous, ..] = &mut counts.buckets;
+        // A breaker would be open by now, unless the failures were overloads or were mostly shed.
+        let ends_outage = accepted
+            && counts.failures_in_a_row >= OUTAGE_FAILURES
+            && previous.requests > 0
+            && previous.accepts | newest.accepts == 0;
+        counts.failures_in_a_row =
+            if accepted { 0 } else { counts.failures_in_a_row.saturating_add((fate == Fate::Failed).into()) };
         newest.requests = newest.requests.saturating_add(1);
         newest.accepts = newest.accepts.saturating_add(accepted.into());
         counts.mix.count(rank);
@@ -136,7 +147,7 @@ impl History {
 
         let recovered = counts.run_accepts >= RUN_ACCEPTS && counts.run_nanos >= RUN_TIME.0
             || counts.run_accepts > 0 && counts.run_nanos >= 2 * RUN_TIME.0;
-        if recovered || fate == Fate::AcceptedProbe {
+        if recovered || ends_outage || fate == Fate::AcceptedProbe {
             let mut buckets = [Tally::EMPTY; BUCKETS];
             buckets[0] = Tally { requests: counts.run_accepts, accepts: counts.run_accepts };
             counts.buckets = buckets;

@@ -11,7 +11,8 @@ use crate::time::Span;
 /// first, and within a priority the tenants that are above their share.
 ///
 /// A breaker's probes bypass it. A successful probe clears it, as do 10 s in which the upstream
-/// accepts every call (20 s if those are fewer than 10).
+/// accepts every call (20 s if those are fewer than 10). So does the first accept after an outage:
+/// five or more failures in a row, with nothing accepted for an eighth to a quarter of the window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Throttler {
