@@ -40,6 +40,8 @@ pub struct Request {
     pub probe: bool,
     /// It is asking again from the head of the queue, where tenants are already in order.
     pub queued: bool,
+    /// It is a hedge, which nobody misses if it is refused.
+    pub hedge: bool,
     /// Which answer it is waiting for. A policy sets this when it refuses with
     /// [`Wait::ForAnswer`](super::Wait::ForAnswer), and finds it here when the call asks again.
     pub awaited: Option<u16>,
@@ -58,6 +60,7 @@ impl Request {
             slots_if_equal: u32::MAX,
             probe: false,
             queued: false,
+            hedge: false,
             awaited: None,
         }
     }

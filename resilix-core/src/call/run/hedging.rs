@@ -3,7 +3,7 @@
 use super::{Fare, Lane, Now, Repeat, Run};
 use crate::call::Attempt;
 use crate::pipeline::{Handle, Host};
-use crate::policy::{Policy, Settlement, TrueCosts};
+use crate::policy::{Policy, Request, Settlement, TrueCosts};
 use crate::time::{Instant, Span};
 use crate::{EventKind, Outcome, Priority, TraceId, Verdict};
 
@@ -59,7 +59,7 @@ impl<H: Handle> Run<H> {
             return None;
         }
         // Extra load is the first thing to shed.
-        let mut request = self.request.with_priority(Priority::Bulk);
+        let mut request = Request { priority: Priority::Bulk, hedge: true, ..self.request };
         self.as_twin(twin, |run| match run.ask(&mut request, None, now) {
             Ok(_) => {
                 run.fare = Fare::NotDue;

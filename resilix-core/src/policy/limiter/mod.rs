@@ -140,12 +140,18 @@ impl<S: Source<AdaptiveLimit>> Policy for LimiterPolicy<S> {
     #[inline]
     fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<LimiterPermit, Refusal> {
         let gate = self.gate();
-        let (limit, max) = self.settings.read(|settings| (gate.limit(settings), settings.max));
+        // The room that is kept for a burst is not for hedges, which come just when a queue forms.
+        let bounds = if request.hedge { gate.without_burst() } else { gate };
+        let (limit, max) = self.settings.read(|settings| (bounds.limit(settings), settings.max));
         let lesser = request.priority != Priority::Critical || request.excess >= PLAIN_EXCESS;
         let reserving = lesser && self.pressure.level() > 0;
         let headroom =
             if reserving { self.pressure.headroom(request, limit, DEFAULT_RESERVE_PERCENT) } else { 0 };
         let position = self.enter(limit - headroom).or_else(|in_flight| {
+            // Its refusal shows no want of a higher limit, and must not start a probe.
+            if request.hedge {
+                return Err(Refusal::new(ErrorKind::ConcurrencyLimited, Wait::ForRelease));
+            }
             if !lesser && let Some(position) = self.overdraw(limit, max) {
                 return Ok(position);
             }

@@ -148,6 +148,11 @@ impl Gate {
     }
 
     #[inline]
+    pub(super) fn without_burst(self) -> Self {
+        Self(self.0 & !Self::BURST)
+    }
+
+    #[inline]
     pub(super) fn is_relaxed_at(self, in_flight: u32) -> bool {
         self.0 & Self::RELAXED != 0 && in_flight <= self.0 & COUNT
     }
