@@ -27,6 +27,9 @@ pub(super) struct Limits {
     pub(super) dry_run: bool,
 }
 
+/// How many keys the cache is asked for.
+pub(super) const KEYS: u32 = 4;
+
 pub(super) struct Audit(RefCell<Books>);
 
 struct Books {
@@ -41,6 +44,8 @@ struct Books {
     unfinished: i64,
     /// Attempts that were reported as started, less those reported as settled.
     unsettled: i64,
+    /// How often each key has been invalidated.
+    versions: [u32; KEYS as usize],
 }
 
 /// The costs of the attempts in the last period.
@@ -73,6 +78,7 @@ impl Audit {
             landed_at: None,
             unfinished: 0,
             unsettled: 0,
+            versions: [0; _],
         }))
     }
 
@@ -88,6 +94,14 @@ impl Audit {
 
     pub(super) fn note_jump(&self) {
         self.0.borrow_mut().landed_at = Some(sim::now());
+    }
+
+    pub(super) fn version(&self, key: u32) -> u32 {
+        self.0.borrow().versions[key as usize]
+    }
+
+    pub(super) fn note_invalidation(&self, key: u32) {
+        self.0.borrow_mut().versions[key as usize] += 1;
     }
 
     pub(super) fn begin_call(&self) {

@@ -1,6 +1,7 @@
 //! One call, of a random kind and with random options, and the attempts that it makes.
 
 use std::cell::Cell;
+use std::fmt;
 use std::future::pending;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::pin::pin;
@@ -9,11 +10,11 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{Either, select};
 use resilix_core::time::Instant;
-use resilix_core::{Attempt, Outcome, Priority, Verdict};
+use resilix_core::{Attempt, Classify, Outcome, Priority, Verdict, by_error};
 
-use super::audit::InFlight;
+use super::audit::{InFlight, KEYS};
 use super::settings::QUOTA;
-use super::{Episode, chance, maybe, pick};
+use super::{Episode, Loaded, chance, maybe, pick};
 use crate::sim;
 
 const PRIORITIES: [Priority; 4] =
@@ -77,8 +78,19 @@ async fn until(time: Option<Duration>) {
     }
 }
 
-fn classify<T>(result: &Result<T, Outcome>) -> Outcome {
-    result.as_ref().map_or_else(|&outcome| outcome, |_| Verdict::Success.into())
+#[derive(Clone, Debug)]
+struct Failed(Outcome);
+
+impl fmt::Display for Failed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.verdict().code())
+    }
+}
+
+impl Classify for Failed {
+    fn outcome(&self) -> Outcome {
+        self.0
+    }
 }
 
 impl<'a> Caller<'a> {
@@ -86,9 +98,9 @@ impl<'a> Caller<'a> {
         let Episode { pipeline, audit, .. } = self.episode;
         let call = || {
             let call = pipeline.call(|attempt| self.attempt(attempt).map(|result| result.map(drop)));
-            with_options!(self, call).cancel(until(self.cancel_at)).classify(classify)
+            with_options!(self, call).cancel(until(self.cancel_at)).classify(by_error)
         };
-        let answer = match pick(16) {
+        let answer = match pick(21) {
             0..4 => call().await.ok(),
             4..6 => call().idempotent().await.ok(),
             6..10 => call().idempotent().hedge().await.ok(),
@@ -101,11 +113,12 @@ impl<'a> Caller<'a> {
             12..14 => {
                 let call = with_options!(self, pipeline.call(|attempt| self.attempt(attempt)));
                 let held =
-                    call.cancel(until(self.cancel_at)).classify(classify).idempotent().hedge().hold().await;
+                    call.cancel(until(self.cancel_at)).classify(by_error).idempotent().hedge().hold().await;
                 self.check_in_time();
                 let (in_flight, permit) = held.ok()?;
                 return self.use_permit(in_flight, permit).await;
             }
+            14..19 => self.call_cached().await,
             _ => {
                 let ask = with_options!(self, pipeline.permit());
                 let permit = if chance(0.5) { ask.now() } else { ask.cancel(until(self.cancel_at)).await };
@@ -116,6 +129,25 @@ impl<'a> Caller<'a> {
         };
         self.check_in_time();
         answer
+    }
+
+    async fn call_cached(&self) -> Option<()> {
+        let Episode { pipeline, cache, audit, .. } = self.episode;
+        let (key, tenant) = (pick(KEYS), self.tenant);
+        if chance(0.03) {
+            cache.invalidate(&key);
+            audit.note_invalidation(key);
+        }
+        let oldest = audit.version(key);
+        let load = |attempt| {
+            let loaded = Loaded { key, tenant, version: audit.version(key) };
+            self.attempt(attempt).map(move |result| result.map(|_| loaded))
+        };
+        let call = with_options!(self, pipeline.call(load)).cancel(until(self.cancel_at)).classify(by_error);
+        let got = call.idempotent().hedge().cached(cache, key).clone_errors().await.ok()?;
+        assert_eq!((got.key, got.tenant), (key, tenant), "the cache gave another's value");
+        assert!(got.version >= oldest, "the cache gave a value from before an invalidation");
+        Some(())
     }
 
     fn check_in_time(&self) {
@@ -135,7 +167,7 @@ impl<'a> Caller<'a> {
     }
 
     /// An answer carries the attempt's place in the audit, for a caller that holds the permit.
-    fn attempt(&self, attempt: Attempt) -> impl Future<Output = Result<InFlight<'a>, Outcome>> {
+    fn attempt(&self, attempt: Attempt) -> impl Future<Output = Result<InFlight<'a>, Failed>> {
         let (episode, now) = (self.episode, sim::now());
         assert!(
             self.deadline.is_none_or(|deadline| now < deadline),
@@ -168,7 +200,7 @@ impl<'a> Caller<'a> {
                 }
             };
             episode.audit.check_by(limit, "an attempt outlived its limit");
-            outcome.map_or(Ok(in_flight), Err)
+            outcome.map(Failed).map_or(Ok(in_flight), Err)
         }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! An episode is one pipeline and about 2,000 calls of every kind, which fail, hang, panic, and are
 //! cancelled and dropped. Meanwhile the pipeline is reconfigured, reset, forced and drained, and the
-//! clock jumps both ways. No limit may be exceeded, no call may outlive its deadline or hang, and
+//! clock jumps both ways. No limit may be exceeded, no cached value may be another's or invalidated,
+//! no call may outlive its deadline or hang, and
 //! at the end every permit must be back.
 
 mod audit;
@@ -18,7 +19,7 @@ use audit::Audit;
 use futures_util::future::{Either, join, select};
 use resilix_core::Event;
 
-use crate::sim::{self, Pipeline};
+use crate::sim::{self, Cache, Pipeline};
 
 const CALLS: f64 = 2000.0;
 
@@ -52,12 +53,22 @@ pub fn episode(seed: u64) -> Result<Soaked, String> {
     })
 }
 
+/// A value in the cache, which says whose it is.
+#[derive(Clone, Copy, Debug)]
+struct Loaded {
+    key: u32,
+    tenant: u64,
+    /// How many invalidations of its key there had been when its load began.
+    version: u32,
+}
+
 type Watcher = Box<dyn Fn(&Event<'_>)>;
 
 struct Episode {
     /// The typical length of an attempt. Every other time is drawn in proportion.
     unit: Duration,
     pipeline: Pipeline<(), Watcher>,
+    cache: Cache<u32, Loaded>,
     audit: Rc<Audit>,
     /// The share of attempts that go wrong. Once it is `None`, they all answer at once.
     trouble: Cell<Option<f64>>,
@@ -77,7 +88,7 @@ impl Episode {
         });
         let pipeline =
             Pipeline::builder().settings(settings).observer(watcher).build().expect(settings::VALID);
-        Self { unit, pipeline, audit, trouble: Cell::new(Some(0.05)) }
+        Self { unit, pipeline, cache: settings::cache(unit), audit, trouble: Cell::new(Some(0.05)) }
     }
 
     /// A time from `low` to `high` units.

@@ -8,7 +8,8 @@ use resilix_core::{
 };
 
 use super::audit::{Limits, Rate};
-use super::{between, chance, maybe, pick};
+use super::{Loaded, between, chance, maybe, pick};
+use crate::sim::Cache;
 
 pub(super) const VALID: &str = "drawn settings are valid";
 pub(super) const QUOTA: &str = "tokens";
@@ -52,6 +53,18 @@ pub(super) fn draw(unit: Duration) -> (Settings, Limits) {
     });
     settings.dry_run = limits.dry_run;
     (settings, limits)
+}
+
+pub(super) fn cache(unit: Duration) -> Cache<u32, Loaded> {
+    let time = |low, high| unit.mul_f64(between(low, high));
+    let mut cache = Cache::builder().capacity(1 + pick(40) as usize).ttl(time(0.5, 50.0));
+    if chance(0.5) {
+        cache = cache.stale_while_revalidate(time(0.5, 50.0));
+    }
+    if chance(0.5) {
+        cache = cache.stale_if_error(time(0.5, 50.0));
+    }
+    cache.join_within(time(1.0, 200.0)).build().expect(VALID)
 }
 
 fn retry(unit: Duration) -> Retry {

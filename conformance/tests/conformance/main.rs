@@ -2,3 +2,5 @@
 
 mod incidents;
 mod laws;
+mod scenarios;
+mod simulator;
