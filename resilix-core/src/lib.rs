@@ -23,6 +23,8 @@ pub mod policy;
 pub mod random;
 pub mod retry;
 #[cfg(feature = "std")]
+mod secret;
+#[cfg(feature = "std")]
 mod shards;
 mod slots;
 #[cfg(feature = "snapshot")]

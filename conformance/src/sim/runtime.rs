@@ -1,13 +1,13 @@
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use resilix_core::time::{Clock, Instant, Runtime, Timer};
 
 use super::alarms::Alarm;
 use super::world::World;
 
-/// The clock and timers of the simulation that this thread is running. It seeds each pipeline that
-/// is built on it from the run's seed.
+/// The clock and timers of the simulation that this thread is running. It seeds each pipeline, cache and
+/// keyed table that is built on it from the run's seed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sim;
 
@@ -15,6 +15,10 @@ impl Clock for Sim {
     #[inline]
     fn now(&self) -> Instant {
         World::with(|world| world.now)
+    }
+
+    fn seed(&self) -> Option<u64> {
+        Some(World::with(World::draw_seed))
     }
 }
 
@@ -26,8 +30,10 @@ impl Runtime for Sim {
         SimTimer::default()
     }
 
-    fn seed(&self) -> Option<u64> {
-        Some(World::with(World::draw_seed))
+    /// A blocking call holds the simulation's one thread, so only time can pass while it waits.
+    fn park_until(&self, deadline: Instant, _: &Waker) {
+        assert!(deadline != Instant::NEVER, "it hangs: a blocking call waits for a task that cannot run");
+        super::set_clock(deadline.max(self.now()) - Instant::ZERO);
     }
 }
 

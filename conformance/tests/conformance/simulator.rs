@@ -12,7 +12,7 @@ use resilix_conformance::sim::{
     self, Cache, Fault, Faults, Keyed, Overloaded, Pipeline, Service, Sim, SimTimer, Upstream,
 };
 use resilix_core::time::{Clock, Instant, Runtime, Timer};
-use resilix_core::{ErrorKind, RateLimit, Retry, Settings, by_error};
+use resilix_core::{Backoff, ErrorKind, Jitter, RateLimit, Retry, Settings, by_error};
 
 const MS: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
@@ -91,6 +91,16 @@ fn timers_follow_a_clock_that_jumps() {
         sim::run(0, join(sleep, jump)).0
     };
     assert_eq!([woke_at(60 * SECOND), woke_at(SECOND)], [60 * SECOND, 10 * SECOND]);
+}
+
+#[test]
+fn a_blocking_call_backs_off_on_virtual_time() {
+    sim::run(0, async {
+        let hourly = Backoff::constant(3600 * SECOND).cap(3600 * SECOND).jitter(Jitter::None);
+        let pipeline = Pipeline::builder().retry(Retry::attempts(3).backoff(hourly)).build().unwrap();
+        assert_eq!(pipeline.call_blocking(|_| Err::<(), _>("down")).wait().unwrap_err().attempts(), 3);
+        assert_eq!(sim::now(), 7200 * SECOND);
+    });
 }
 
 #[test]

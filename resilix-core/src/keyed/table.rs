@@ -7,14 +7,14 @@ use std::boxed::Box;
 use std::vec::Vec;
 
 use dashmap::DashMap;
-use foldhash::quality::RandomState;
 
 use super::entry::{Entry, Member, Standing};
 use super::overflow::Sharers;
 use super::roster::{Fate, Roster};
 use crate::random::SeededRandom;
+use crate::secret;
 use crate::sync::{AtomicU64, Lock, Ordering};
-use crate::time::{Instant, Span};
+use crate::time::{Clock, Instant, Span};
 
 type Make<K, V> = Box<dyn Fn(Option<&K>) -> V + Send + Sync>;
 
@@ -22,7 +22,7 @@ type Make<K, V> = Box<dyn Fn(Option<&K>) -> V + Send + Sync>;
 /// lock, so nothing is ever spent from an entry that has left the map.
 pub(super) struct Table<K, V, C> {
     /// The hasher has a random seed, and the cap bounds what keys that collide could cost.
-    pub(super) entries: DashMap<K, Entry<V>, RandomState>,
+    pub(super) entries: DashMap<K, Entry<V>, secret::Hasher>,
     pub(super) overflow: Entry<V>,
     pub(super) clock: C,
     pub(super) capacity: usize,
@@ -51,9 +51,9 @@ enum Place<T> {
 /// Evicted entries, which are dropped once no lock is held, since that runs the user's code.
 type Evicted<K, V> = Vec<(K, Entry<V>)>;
 
-impl<K: Hash + Eq + Clone, V: Member<C>, C> Table<K, V, C> {
+impl<K: Hash + Eq + Clone, V: Member<C>, C: Clock> Table<K, V, C> {
     pub(super) fn new(clock: C, capacity: usize, idle_for: Span, make: Make<K, V>) -> Self {
-        let entries = DashMap::default();
+        let entries = DashMap::with_hasher(secret::hasher(clock.seed()));
         Self {
             random: Lock::new(SeededRandom::new(entries.hash_usize(&()) as u64)),
             entries,

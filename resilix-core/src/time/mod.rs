@@ -23,6 +23,12 @@ pub const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub trait Clock {
     /// Reads the clock.
     fn now(&self) -> Instant;
+
+    /// A seed for a pipeline, cache or keyed table that is built on this clock. A simulator gives
+    /// it, so that its runs repeat; with `None` each takes a secret one from the operating system.
+    fn seed(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// A one-shot alarm that can be set again and again.
@@ -39,12 +45,6 @@ pub trait Runtime: Clock {
 
     /// Makes a timer that is not set. Every call makes one, so this should cost next to nothing.
     fn timer(&self) -> Self::Timer;
-
-    /// A seed for a pipeline that is built without one. A simulator gives it, so that its runs
-    /// repeat; with `None` the pipeline takes one from the operating system.
-    fn seed(&self) -> Option<u64> {
-        None
-    }
 
     /// Parks this thread for blocking code, until `deadline` or less long. A clock that does not
     /// move with real time arranges instead to wake `unparker`, which unparks the thread.
@@ -83,6 +83,10 @@ impl<C: Clock + ?Sized> Clock for &C {
     #[inline]
     fn now(&self) -> Instant {
         (**self).now()
+    }
+
+    fn seed(&self) -> Option<u64> {
+        (**self).seed()
     }
 }
 

@@ -51,6 +51,10 @@ impl<C: Clock + ?Sized> Clock for Arc<C> {
     fn now(&self) -> Instant {
         (**self).now()
     }
+
+    fn seed(&self) -> Option<u64> {
+        (**self).seed()
+    }
 }
 
 impl Runtime for Arc<super::ManualClock> {

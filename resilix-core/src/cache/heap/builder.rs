@@ -66,7 +66,10 @@ impl<K, V: Clone, C> Builder<K, V, C> {
     ///
     /// # Errors
     /// Names the first setting that is out of range.
-    pub fn build(self) -> Result<SharedCache<K, V, C>, ConfigError> {
+    pub fn build(self) -> Result<SharedCache<K, V, C>, ConfigError>
+    where
+        C: crate::time::Clock,
+    {
         let capacity = self.capacity.unwrap_or(DEFAULT_CAPACITY);
         self.settings.validate()?;
         ConfigError::count("cache.capacity", capacity as u64, 1, 1_000_000_000)?;

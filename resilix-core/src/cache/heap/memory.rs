@@ -130,7 +130,7 @@ impl<K, V: Clone, C> Clone for HeapMemory<K, V, C> {
     }
 }
 
-impl<K, V: Clone, C> HeapMemory<K, V, C> {
+impl<K, V: Clone, C: Clock> HeapMemory<K, V, C> {
     pub(super) fn new(clock: C, settings: CacheSettings, capacity: usize) -> Result<Self, ConfigError> {
         let shards = 1 << (capacity / SMALLEST_SHARD).clamp(1, MOST_SHARDS).ilog2();
         // Each shard's share is rounded up, so the whole is rounded down.
@@ -139,7 +139,7 @@ impl<K, V: Clone, C> HeapMemory<K, V, C> {
         let options = options.map_err(|_| ConfigError::new("cache.capacity", "cannot be used"))?;
         let map = Map::with_options(options, UnitWeighter, BuildHasherDefault::new(), Collect);
         let ledgers = (0..map.num_shards()).map(|_| Lock::new(Ledger::default())).collect();
-        let (next_expiry, tables) = (AtomicU64::new(u64::MAX), Tables::new(settings));
+        let (next_expiry, tables) = (AtomicU64::new(u64::MAX), Tables::new(settings).seeded_by(&clock));
         Ok(Self { shared: Arc::new(Memory { map, next_expiry, clock, ledgers, tables }) })
     }
 }

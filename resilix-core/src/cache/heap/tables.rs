@@ -2,12 +2,9 @@
 
 use core::hash::{BuildHasher, Hash};
 use core::time::Duration;
-use std::hash::RandomState;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
-use foldhash::SharedSeed;
-use foldhash::quality::SeedableRandomState;
 
 use super::{Hashes, HeapRoom, SharedSingleFlight};
 use crate::ConfigError;
@@ -18,23 +15,20 @@ use crate::policy::TenantId;
 
 const TABLES: usize = 32;
 
-/// From the operating system's entropy, where foldhash's own seeds come from addresses and the time.
-fn secret() -> u64 {
-    RandomState::new().hash_one(())
-}
-
-static SEED: LazyLock<SharedSeed> = LazyLock::new(|| SharedSeed::from_u64(secret()));
-
 pub(in crate::cache) struct Tables<K, V: Clone> {
     pub(in crate::cache) settings: CacheSettings,
-    hasher: SeedableRandomState,
+    hasher: crate::secret::Hasher,
     flights: [CachePadded<Flights<HeapRoom<K, V>>>; TABLES],
 }
 
 impl<K, V: Clone> Tables<K, V> {
     pub(in crate::cache) fn new(settings: CacheSettings) -> Self {
         let flights = core::array::from_fn(|_| CachePadded::new(Flights::new()));
-        Self { settings, hasher: SeedableRandomState::with_seed(secret(), &SEED), flights }
+        Self { settings, hasher: crate::secret::hasher(None), flights }
+    }
+
+    pub(super) fn seeded_by(self, clock: &impl crate::time::Clock) -> Self {
+        Self { hasher: crate::secret::hasher(clock.seed()), ..self }
     }
 
     #[inline]

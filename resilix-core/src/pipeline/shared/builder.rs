@@ -1,7 +1,5 @@
-use core::hash::BuildHasher;
 use core::time::Duration;
 use std::boxed::Box;
-use std::hash::RandomState;
 use std::string::String;
 use std::sync::{Arc, Mutex};
 
@@ -150,7 +148,7 @@ impl<R: Runtime, P: Policy, O: Observer> Builder<R, P, O> {
 
     pub(super) fn assemble(self) -> SharedPipeline<R, P, O> {
         let Rest { name, settings, seed, random, budget } = self.rest;
-        let seed = seed.or_else(|| self.runtime.seed()).unwrap_or_else(|| RandomState::new().hash_one(()));
+        let seed = seed.or_else(|| self.runtime.seed()).unwrap_or_else(crate::secret::seed);
         let mut salts = SeededRandom::new(!seed);
         Pipeline(Arc::new(Shared {
             name: name.into(),
