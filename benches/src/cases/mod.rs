@@ -1,5 +1,7 @@
 //! The cases. In each, every contender does the same job, with the same clock and features.
 
+#[cfg(feature = "async-std")]
+mod async_std;
 #[cfg(feature = "cache")]
 mod cache;
 #[cfg(feature = "embassy")]
@@ -28,6 +30,8 @@ pub fn run(suite: &mut Suite) {
     policies::run(suite);
     #[cfg(feature = "pipeline")]
     scale::run(suite);
+    #[cfg(feature = "async-std")]
+    async_std::run(suite);
     #[cfg(feature = "embassy")]
     embassy::run(suite);
     #[cfg(feature = "cache")]
