@@ -33,7 +33,8 @@ impl fmt::Display for ParseError {
 
 impl std::error::Error for ParseError {}
 
-/// Reads comma-separated incidents. Rows with the same name are the phases of one incident, in order.
+/// Reads comma-separated incidents. Rows with the same name, in any letter case, are the phases of
+/// one incident, in order.
 ///
 /// The header names the columns `incident`, `seconds`, `rate`, `workers`, `mean_ms`, `sigma`,
 /// `deadline_ms` and `scored`, in any order and letter case. Other columns are ignored.
@@ -58,7 +59,7 @@ pub fn parse(text: &str) -> Result<Vec<Incident>, ParseError> {
         }
         let cells = Cells { row: &row, places: &places };
         let (name, phase) = (cells.name()?, cells.phase()?);
-        let index = *by_name.entry(name.to_owned()).or_insert_with(|| {
+        let index = *by_name.entry(name.to_lowercase()).or_insert_with(|| {
             let incident = Incident { name: name.to_owned(), phases: Vec::new() };
             drafts.push(Draft { incident, line: row.line, calls: 0.0, seconds: 0.0 });
             drafts.len() - 1
@@ -164,8 +165,8 @@ impl<'a> Cells<'a> {
             sigma: self.number("sigma", 0.0, 5.0)?,
             deadline: self.number("deadline_ms", 0.001, DAY_MILLIS)? / 1e3,
             scored: self.read("scored", "1 or 0", |text| match text.to_ascii_lowercase().as_str() {
-                "1" | "true" | "yes" => Some(true),
-                "0" | "false" | "no" => Some(false),
+                "1" | "1.0" | "true" | "yes" => Some(true),
+                "0" | "0.0" | "false" | "no" => Some(false),
                 _ => None,
             })?,
         })

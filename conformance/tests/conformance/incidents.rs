@@ -56,7 +56,7 @@ fn the_limiter_meets_its_targets_in_200_random_incidents() {
 fn files_as_spreadsheets_save_them_give_the_same_incidents() {
     let plain = parse(&format!("{HEADER}\na,1,100,2,10,0.5,1000,0\na,2,300,2,10,0.5,1000,1\n")).unwrap();
     let saved = "\u{feff}Scored,Incident,SECONDS,rate,workers,mean_ms,sigma,deadline_ms,note\r\n\r\n,,,,,,,,\r\n\
-                 FALSE, a ,1.0,1e2,2.0,10,.5,1000,\"warm, quiet\"\r\nTRUE,\"a\",2,300,2,10,0.5,1000,,\r\n";
+                 FALSE, a ,1.0,1e2,2.0,10,.5,1000,\"warm, quiet\"\r\n1.0,\"A\",2,300,2,10,0.5,1000,,\r\n";
     assert_eq!(parse(saved).unwrap(), plain);
 }
 

@@ -11,6 +11,7 @@ use crate::progress::Progress;
 
 const LIMITERS: [Limiter; 3] = [Limiter::Resilix, Limiter::Oracle, Limiter::None];
 const LARGEST_FILE: u64 = 1 << 20;
+const MOST_DRAWN: usize = 50;
 
 /// Scores the adaptive limiter on overload incidents, beside an oracle and no limiter
 #[derive(clap::Args)]
@@ -47,6 +48,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             .collect(),
     };
     if let Some(path) = &arguments.svg {
+        if incidents.len() > MOST_DRAWN {
+            return Err(format!("--svg draws at most {MOST_DRAWN} incidents, not {}", incidents.len()).into());
+        }
         fs::write(path, timeline_svg(&incidents)).map_err(|cause| format!("{}: {cause}", path.display()))?;
     }
 
