@@ -42,7 +42,7 @@ fn the_limiter_meets_its_targets_in_all_ten_incidents() {
 }
 
 #[test]
-#[ignore = "takes a minute in a release build"]
+#[ignore = "takes minutes even in a release build"]
 fn the_limiter_meets_its_targets_in_200_random_incidents() {
     let mut summary = Summary::default();
     for incident in (0..200).map(|seed| Incident::random(seed, Changes::One)) {
