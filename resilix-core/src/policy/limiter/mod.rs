@@ -45,6 +45,10 @@ pub struct LimiterPolicy<S = AdaptiveLimit> {
     settings: S,
 }
 
+// Firmware pays for every byte. With `std`, the policy is padded out to cache lines on purpose.
+#[cfg(not(feature = "std"))]
+const _: () = assert!(size_of::<LimiterPolicy>() <= 200);
+
 /// Proof that a [`LimiterPolicy`] admitted an attempt.
 #[derive(Debug)]
 pub struct LimiterPermit {

@@ -150,8 +150,3 @@ fn extreme_latencies_and_clock_readings_leave_it_working() {
         assert!(world.call(&limiter, Request::new(), Success), "seed {seed}");
     }
 }
-
-#[test]
-fn its_state_is_small() {
-    assert!(size_of::<resilix_core::policy::LimiterPolicy>() <= 200);
-}
