@@ -114,7 +114,7 @@ where
 {
     type Response = S::Response;
     type Error = Error<S::Error>;
-    type Future = Sent<H, Sender<S, Req>, S, Req, Plain>;
+    type Future = Sent<H, Sender<S, Req>, S::Response, S::Error, Plain>;
 
     #[inline]
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {

@@ -1,29 +1,24 @@
 //! The operation that every layer runs: wait for the inner service, then call it.
 
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
 use http::request::Parts;
+use pin_project::pin_project;
 use resilix_core::call::Op;
 use resilix_core::call::parts::Holding;
 use resilix_core::{Attempt, Outcome};
 use resilix_http::{Options, Started};
-use tower::util::Oneshot;
-use tower::{Service, ServiceExt};
+use tower::Service;
 
 use crate::Copier;
 
 /// A classifier with a name.
 pub(crate) type Classifier<T, E> = fn(&Result<T, E>) -> Outcome;
 
-/// The future of operation `O` on service `S`, in form `R`.
-pub(crate) type Sent<H, O, S, Req, R = Holding> = Started<
-    H,
-    O,
-    Oneshot<S, Req>,
-    <S as Service<Req>>::Error,
-    Classifier<<S as Service<Req>>::Response, <S as Service<Req>>::Error>,
-    R,
->;
+/// The future of operation `O`, which gives `T` or `E`, in form `R`.
+pub(crate) type Sent<H, O, T, E, R = Holding> = Started<H, O, <O as Op>::Future, E, Classifier<T, E>, R>;
 
 /// A service and a request, to be used once or copied for each attempt.
 #[derive(Debug)]
@@ -51,12 +46,42 @@ impl<S: Clone, Req> Sender<S, Req> {
 pub(crate) const SENT_ONCE: &str = "a request that cannot be copied has one attempt";
 
 impl<S: Service<Req> + Clone, Req> Op for Sender<S, Req> {
-    type Future = Oneshot<S, Req>;
+    type Future = Sending<S, Req, S::Future>;
 
     #[inline]
     fn start(&mut self, _: Attempt) -> Self::Future {
-        let (service, request) = self.next();
-        service.oneshot(request)
+        Sending::Waiting(Some(self.next()))
+    }
+}
+
+/// One attempt. Unlike tower's `Oneshot` it has the service's future as a type parameter, without
+/// which a task that awaits it is not provably `Send` when an inner error is a `BoxError`.
+#[pin_project(project = Stage)]
+#[derive(Debug)]
+pub enum Sending<S, Req, Fut> {
+    Waiting(Option<(S, Req)>),
+    Called(#[pin] Fut),
+}
+
+impl<S: Service<Req, Future = Fut>, Req, Fut> Future for Sending<S, Req, Fut>
+where
+    Fut: Future<Output = Result<S::Response, S::Error>>,
+{
+    type Output = Fut::Output;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Fut::Output> {
+        loop {
+            let waiting = match self.as_mut().project() {
+                Stage::Called(future) => return future.poll(cx),
+                Stage::Waiting(waiting) => waiting,
+            };
+            if let Some((service, _)) = waiting {
+                ready!(service.poll_ready(cx))?;
+            }
+            let Some((mut service, request)) = waiting.take() else { return Poll::Pending };
+            self.set(Self::Called(service.call(request)));
+        }
     }
 }
 

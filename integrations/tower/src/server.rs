@@ -78,7 +78,7 @@ where
 {
     type Response = Response<ResponseBody<Out, H>>;
     type Error = S::Error;
-    type Future = ServerFuture<Sent<H, Sender<S, Request<In>>, S, Request<In>>, Pipeline<H>>;
+    type Future = ServerFuture<Sent<H, Sender<S, Request<In>>, Response<Out>, S::Error>, Pipeline<H>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         Poll::Ready(Ok(()))

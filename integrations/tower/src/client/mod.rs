@@ -16,10 +16,10 @@ use resilix_core::call::Op;
 use resilix_core::pipeline::{Handle, Pipeline};
 use resilix_core::{Attempt, Error};
 use resilix_http::{Options, grpc, milliseconds};
-use tower::util::{MapErr, Oneshot};
-use tower::{BoxError, Layer, Service, ServiceExt};
+use tower::{BoxError, Layer, Service};
 
-use crate::sender::{Classifier, Describe, Sender, Sent};
+use crate::error::Boxing;
+use crate::sender::{Classifier, Describe, Sender, Sending, Sent};
 use crate::{BoxedError, Copier, ResponseBody};
 
 /// Runs an HTTP or gRPC client's requests, whose bodies are `B`, through pipeline `P`.
@@ -122,19 +122,16 @@ impl<S: Clone, P: Clone, B: Body> Clone for ClientService<S, P, B> {
     }
 }
 
-type Boxing<S, E> = MapErr<S, fn(E) -> BoxedError>;
-
-impl<S, H, B, In, E> Service<Request<B>> for ClientService<S, Pipeline<H>, B>
+impl<S, H, B, In> Service<Request<B>> for ClientService<S, Pipeline<H>, B>
 where
-    S: Service<Request<B>, Response = Response<In>, Error = E> + Clone,
+    S: Service<Request<B>, Response = Response<In>, Error: Into<BoxError>> + Clone,
     H: Handle,
     B: Body,
     In: Body,
-    E: Into<BoxError>,
 {
     type Response = Response<ResponseBody<In, H>>;
     type Error = Error<BoxedError>;
-    type Future = ClientFuture<Sent<H, Exchange<Boxing<S, E>, B>, Boxing<S, E>, Request<B>>, Pipeline<H>>;
+    type Future = ClientFuture<Sent<H, Exchange<S, B>, Response<In>, BoxedError>, Pipeline<H>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
         Poll::Ready(Ok(()))
@@ -150,7 +147,7 @@ where
 
         let payload = Payload::new(body, options.may_retry().then_some(*copying));
         let options = if payload.can_repeat() { options } else { options.no_retry() };
-        let service = self.inner.clone().map_err(BoxedError::new as fn(E) -> BoxedError);
+        let service = self.inner.clone();
         let sender = Sender::new(service, head, payload.can_repeat().then_some(Parts::clone as Copier<_>));
         let exchange = Exchange { sender, payload, is_grpc, deadline_header: deadline_header.clone() };
 
@@ -168,8 +165,8 @@ pub struct Exchange<S, B: Body> {
     deadline_header: Option<HeaderName>,
 }
 
-impl<S: Service<Request<B>> + Clone, B: Body> Op for Exchange<S, B> {
-    type Future = Oneshot<S, Request<B>>;
+impl<S: Service<Request<B>, Error: Into<BoxError>> + Clone, B: Body> Op for Exchange<S, B> {
+    type Future = Boxing<Sending<S, Request<B>, S::Future>>;
 
     fn start(&mut self, attempt: Attempt) -> Self::Future {
         let (service, mut head) = self.sender.next();
@@ -179,7 +176,7 @@ impl<S: Service<Request<B>> + Clone, B: Body> Op for Exchange<S, B> {
         if let (Some(name), Some(remaining)) = (&self.deadline_header, attempt.remaining()) {
             head.headers.insert(name, milliseconds(remaining));
         }
-        service.oneshot(Request::from_parts(head, self.payload.next()))
+        Boxing(Sending::Waiting(Some((service, Request::from_parts(head, self.payload.next())))))
     }
 }
 

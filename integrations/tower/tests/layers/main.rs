@@ -6,5 +6,6 @@ mod echo;
 mod grpc;
 mod http2;
 mod hyper_client;
+mod spawning;
 #[path = "../../../testing/upstream.rs"]
 mod upstream;
