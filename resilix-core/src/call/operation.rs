@@ -11,7 +11,7 @@ use super::{Attempt, Halt, Setback};
 use crate::pipeline::Handle;
 use crate::time::Span;
 
-/// Starts attempts. Every `FnMut(Attempt) -> impl Future` is one; implement it by hand only where
+/// Starts attempts. Every `FnMut(Attempt) -> impl IntoFuture` is one; implement it by hand only where
 /// the call's future must have a name, as in a tower service.
 pub trait Op {
     /// One attempt, whose output is a `Result`.
@@ -21,12 +21,12 @@ pub trait Op {
     fn start(&mut self, attempt: Attempt) -> Self::Future;
 }
 
-impl<F: FnMut(Attempt) -> Fut, Fut: Future> Op for F {
-    type Future = Fut;
+impl<F: FnMut(Attempt) -> Fut, Fut: IntoFuture> Op for F {
+    type Future = Fut::IntoFuture;
 
     #[inline]
-    fn start(&mut self, attempt: Attempt) -> Fut {
-        self(attempt)
+    fn start(&mut self, attempt: Attempt) -> Self::Future {
+        self(attempt).into_future()
     }
 }
 

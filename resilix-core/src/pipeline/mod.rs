@@ -49,10 +49,10 @@ impl<H: Handle> Pipeline<H> {
     /// # Cancel safety
     /// See [`CallFuture`](crate::call::CallFuture).
     #[inline]
-    pub fn call<'a, F, Fut, T, E>(&self, op: F) -> Call<'a, &H::Host, Single<F, Fut>>
+    pub fn call<'a, F, Fut, T, E>(&self, op: F) -> Call<'a, &H::Host, Single<F, Fut::IntoFuture>>
     where
         F: FnMut(Attempt) -> Fut,
-        Fut: Future<Output = Result<T, E>>,
+        Fut: IntoFuture<Output = Result<T, E>>,
     {
         Call::new(self.0.host(), Single::new(op), Plain)
     }

@@ -259,16 +259,16 @@ async fn a_nested_pipelines_refusal_teaches_the_outer_one_nothing() {
     let outer =
         builder().retry(Retry::attempts(3)).breaker(Breaker::new().consecutive_failures(1)).build().unwrap();
     let held = inner.permit().now().unwrap();
-    let error = outer.call(|_| inner.call(succeed).into_future()).classify(by_error).await.unwrap_err();
+    let error = outer.call(|_| inner.call(succeed)).classify(by_error).await.unwrap_err();
     assert_eq!((error.attempts(), error.verdict(), error.may_have_run()), (1, Verdict::Rejected, false));
     assert_eq!(error.last_error().unwrap().kind(), ErrorKind::BulkheadFull);
     drop(held);
-    assert_eq!(outer.call(|_| inner.call(succeed).into_future()).classify(by_error).await, Ok(1));
+    assert_eq!(outer.call(|_| inner.call(succeed)).classify(by_error).await, Ok(1));
 }
 
 #[tokio::test(start_paused = true)]
 async fn nested_retries_do_not_multiply() {
     let (outer, inner) = (three_attempts(), three_attempts());
-    let error = outer.call(|_| inner.call(fail).into_future()).classify(by_error).await.unwrap_err();
+    let error = outer.call(|_| inner.call(fail)).classify(by_error).await.unwrap_err();
     assert_eq!((error.attempts(), error.last_error().unwrap().attempts()), (1, 3));
 }
