@@ -3,15 +3,20 @@
 use crate::Error;
 
 /// Turns the leader's error into a `C` that can be handed round, and that into each joiner's error.
-#[diagnostic::on_unimplemented(
-    message = "the error type `{E}` cannot be shared between calls",
-    note = "it needs `Display`, since calls that join a load get the message of its error"
-)]
 pub trait Explain<E, C> {
     fn describe<const N: usize>(error: &Error<E, N>) -> C;
 
     fn explain<const N: usize>(cause: C, error: &mut Error<E, N>);
 }
+
+/// What [`Described`] needs, said where the compiler reports it clearly.
+#[diagnostic::on_unimplemented(
+    message = "the error type `{E}` cannot be shared between calls",
+    note = "it needs `Display`, since calls that join a load get the message of its error"
+)]
+pub trait Tells<E> {}
+
+impl<E> Tells<E> for () {}
 
 /// Joiners get the message of the leader's error, if the storage is on the heap.
 #[derive(Debug)]
@@ -40,6 +45,9 @@ mod heap {
         message: Option<Arc<String>>,
         error: Option<Arc<dyn Any + Send + Sync>>,
     }
+
+    #[diagnostic::do_not_recommend]
+    impl<E: Display> super::Tells<E> for Cause {}
 
     impl<E: Display> Explain<E, Cause> for Described {
         fn describe<const N: usize>(error: &Error<E, N>) -> Cause {

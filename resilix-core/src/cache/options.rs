@@ -4,7 +4,8 @@
 
 use core::time::Duration;
 
-use super::backend::{Backend, Clocked, KeyOf, ValueOf};
+use super::backend::{Backend, Clocked, KeyOf, Room, ValueOf};
+use super::cause::Tells;
 use super::front::Cached;
 use super::{Cache, Key, SingleFlight};
 use crate::call::{Call, Operation};
@@ -27,6 +28,7 @@ impl<'a, H: Handle, O, C, A, X, F, R, const N: usize> Call<'a, H, O, C, A, X, ()
         B: Clocked<Clock = RuntimeOf<H>>,
         Q: Key<KeyOf<B>>,
         O: Operation<H, Value = ValueOf<B>>,
+        <B::Room as Room>::Cause: Tells<O::Error>,
     {
         self.map_front(|()| Cached::new(&cache.0, key))
     }
@@ -46,6 +48,7 @@ impl<'a, H: Handle, O, C, A, X, F, R, const N: usize> Call<'a, H, O, C, A, X, ()
         B: Backend,
         Q: Key<KeyOf<B>>,
         O: Operation<H, Value = ValueOf<B>>,
+        <B::Room as Room>::Cause: Tells<O::Error>,
     {
         self.map_front(|()| Cached::new(&flights.0, key))
     }
