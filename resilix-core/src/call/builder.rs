@@ -162,9 +162,10 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     /// # }
     /// ```
     #[inline]
-    pub fn hedge(self) -> Call<'a, H, O::Hedged, C, A, X, K, F, R, N>
+    pub fn hedge<Hedged>(self) -> Call<'a, H, Hedged, C, A, X, K, F, R, N>
     where
-        O: Hedgeable<H>,
+        // With `O::Hedged` in the return type, the compiler would not show the trait's own message.
+        O: Hedgeable<H, Hedged = Hedged>,
     {
         const { assert!(<H::Host>::HEDGES, "to hedge in a static pipeline, add `.hedge(..)` to its plan") };
         let handle = self.run.handle.clone();
