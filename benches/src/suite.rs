@@ -12,6 +12,8 @@ pub struct Suite {
     filter: String,
     csv: bool,
     cases_run: usize,
+    /// On one thread, for each case that has a peer.
+    pub ratios: Vec<(String, f64)>,
 }
 
 struct Figure {
@@ -30,7 +32,7 @@ impl Suite {
                 "case", "threads", "ours (ns)", "ratio", "allocs"
             );
         }
-        Self { filter, csv, cases_run: 0 }
+        Self { filter, csv, cases_run: 0, ratios: Vec::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -65,10 +67,12 @@ impl Suite {
         }
     }
 
-    fn print(&self, case: &str, threads: usize, figures: &[Figure]) {
+    fn print(&mut self, case: &str, threads: usize, figures: &[Figure]) {
         let (ours, peers) = figures.split_first().expect("a case has our own contender");
         let fastest = peers.iter().min_by(|a, b| a.nanos.total_cmp(&b.nanos));
-        let ratio = fastest.map_or(String::new(), |peer| format!("{:.2}", peer.nanos / ours.nanos));
+        let ratio = fastest.map(|peer| peer.nanos / ours.nanos);
+        self.ratios.extend(ratio.filter(|_| threads == 1).map(|ratio| (case.into(), ratio)));
+        let ratio = ratio.map_or(String::new(), |ratio| format!("{ratio:.2}"));
         let (nanos, allocations) = (ours.nanos, (ours.allocations * 100.0).round() / 100.0);
         if self.csv {
             let peer = fastest.map_or(",".into(), |peer| format!("{},{:.1}", peer.name, peer.nanos));

@@ -5,6 +5,7 @@ mod backoff;
 mod bad_settings;
 mod borrowing;
 mod caching;
+mod clocks;
 mod contract;
 mod hedging;
 mod leaks;
