@@ -7,8 +7,8 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use futures_util::future::{Either, select};
+use futures_util::{FutureExt, StreamExt, stream};
 use resilix_core::time::Instant;
 use resilix_core::{Attempt, Classify, Outcome, Priority, Verdict, by_error};
 
@@ -100,7 +100,7 @@ impl<'a> Caller<'a> {
             let call = pipeline.call(|attempt| self.attempt(attempt).map(|result| result.map(drop)));
             with_options!(self, call).cancel(until(self.cancel_at)).classify(by_error)
         };
-        let answer = match pick(21) {
+        let answer = match pick(23) {
             0..4 => call().await.ok(),
             4..6 => call().idempotent().await.ok(),
             6..10 => call().idempotent().hedge().await.ok(),
@@ -119,6 +119,7 @@ impl<'a> Caller<'a> {
                 return self.use_permit(in_flight, permit).await;
             }
             14..19 => self.call_cached().await,
+            19..21 => self.stream().await,
             _ => {
                 let ask = with_options!(self, pipeline.permit());
                 let permit = if chance(0.5) { ask.now() } else { ask.cancel(until(self.cancel_at)).await };
@@ -147,6 +148,24 @@ impl<'a> Caller<'a> {
         let got = call.idempotent().hedge().cached(cache, key).clone_errors().await.ok()?;
         assert_eq!((got.key, got.tenant), (key, tenant), "the cache gave another's value");
         assert!(got.version >= oldest, "the cache gave a value from before an invalidation");
+        Some(())
+    }
+
+    async fn stream(&self) -> Option<()> {
+        let episode = self.episode;
+        let items = move |in_flight| {
+            stream::unfold(in_flight, move |in_flight| async move {
+                sim::sleep(episode.time(0.05, 2.0)).await;
+                let item = if chance(0.05) { Err(Failed(Verdict::Transient.into())) } else { Ok(()) };
+                maybe(0.6, || (item, in_flight))
+            })
+        };
+        let open = |attempt| self.attempt(attempt).map(move |result| result.map(items));
+        let call = with_options!(self, episode.pipeline.stream(open)).cancel(until(self.cancel_at));
+        let mut stream = pin!(call.classify(by_error).idempotent().hedge().into_stream());
+        while let Some(item) = stream.next().await {
+            item.ok()?;
+        }
         Some(())
     }
 
