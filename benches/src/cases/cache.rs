@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::hash::Hash;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use resilix_tokio::{Cache, Pipeline, SingleFlight};
@@ -49,19 +50,21 @@ impl<K: BenchKey> Keys<K> {
         (0..self.0.len() as u64).map(K::numbered)
     }
 
-    /// Each thread goes round from a place of its own, so that no batch finds its keys warm.
+    /// Each thread goes round from a place of its own, so that no batch finds its keys warm. Two go
+    /// opposite ways, or one would catch the other up and they would stay on the same key.
     #[inline]
     fn next(&self) -> &K {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local! {
-            static PLACE: Cell<usize> = const { Cell::new(usize::MAX) };
+            static PLACE_AND_STEP: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
         }
-        let mut place = PLACE.get();
-        if place == usize::MAX {
-            place =
-                std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()) as usize % self.0.len();
+        let (count, (mut place, mut step)) = (self.0.len(), PLACE_AND_STEP.get());
+        if step == 0 {
+            let thread = THREADS.fetch_add(1, Ordering::Relaxed);
+            (place, step) = (thread * 381_967 % count, if thread.is_multiple_of(2) { 1 } else { count - 1 });
         }
-        place = if place + 1 < self.0.len() { place + 1 } else { 0 };
-        PLACE.set(place);
+        place = if place + step < count { place + step } else { place + step - count };
+        PLACE_AND_STEP.set((place, step));
         &self.0[place]
     }
 
@@ -85,7 +88,7 @@ fn filled<K: BenchKey>(keys: &Keys<K>) -> &'static Cache<K, u64> {
     cache
 }
 
-async fn never_loaded() -> Result<u64, Failed> {
+fn never_loaded() -> Result<u64, Failed> {
     panic!("every call is a hit")
 }
 
@@ -94,22 +97,32 @@ fn hit<K: BenchKey>(count: u64) -> Vec<Contender> {
     let (pipeline, ours) = (share(Pipeline::standard()), filled(keys));
     let moka =
         share(moka::future::Cache::builder().max_capacity(keys.capacity() as u64).time_to_live(TTL).build());
-    let blocking =
-        share(moka::sync::Cache::builder().max_capacity(keys.capacity() as u64).time_to_live(TTL).build());
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
         for key in keys.in_stored_order() {
-            blocking.insert(key.clone(), 1u64);
             moka.insert(key, 1u64).await;
         }
     });
     vec![
-        each_on_tokio!("resilix", pipeline.call(|_| never_loaded()).cached(ours, keys.next()).await),
-        each_on_tokio!("moka", moka.try_get_with_by_ref(keys.next(), never_loaded()).await),
         each_on_tokio!(
-            "moka-sync",
-            blocking
-                .try_get_with_by_ref(keys.next(), || -> Result<_, Failed> { panic!("every call is a hit") })
+            "resilix",
+            pipeline.call(|_| async { never_loaded() }).cached(ours, keys.next()).await
         ),
+        each_on_tokio!("moka", moka.try_get_with_by_ref(keys.next(), async { never_loaded() }).await),
+    ]
+}
+
+fn blocking_hit() -> Vec<Contender> {
+    let keys = Keys::<u64>::new(100);
+    let (pipeline, ours) = (share(Pipeline::standard()), filled(keys));
+    let moka =
+        share(moka::sync::Cache::builder().max_capacity(keys.capacity() as u64).time_to_live(TTL).build());
+    keys.in_stored_order().for_each(|key| moka.insert(key, 1u64));
+    vec![
+        each_on_threads!("resilix", |_| pipeline
+            .call_blocking(|_| never_loaded())
+            .cached(ours, keys.next())
+            .wait()),
+        each_on_threads!("moka", |_| moka.try_get_with_by_ref(keys.next(), never_loaded)),
     ]
 }
 
@@ -156,11 +169,12 @@ fn run_with<K: BenchKey>(suite: &mut Suite) {
         suite.case(&name("cache-hit"), || hit::<K>(count));
         suite.case(&name("cache-get"), || get::<K>(count));
         suite.case(&name("single-flight"), || single_flight::<K>(count, 0));
-        suite.case(&name("single-flight-pending"), || single_flight::<K>(count, 1));
     }
 }
 
 pub fn run(suite: &mut Suite) {
     run_with::<u64>(suite);
     run_with::<String>(suite);
+    suite.case("cache-hit-blocking", blocking_hit);
+    suite.case("single-flight-pending", || single_flight::<u64>(100, 1));
 }

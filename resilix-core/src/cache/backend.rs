@@ -88,6 +88,9 @@ pub trait Backend {
     type Exchange: Default;
     #[doc(hidden)]
     const KEEPS: Keeps;
+    /// Whether the common cases get code of their own, which firmware has no room for.
+    #[doc(hidden)]
+    const SHORT_CUTS: bool = false;
 
     #[doc(hidden)]
     fn settings(&self) -> &CacheSettings;

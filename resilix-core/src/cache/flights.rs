@@ -34,9 +34,7 @@ pub(super) enum Landing<T, C> {
 pub(super) type LandingIn<R> = Landing<<R as Room>::Held, <R as Room>::Cause>;
 
 enum State<R: Room> {
-    Free {
-        next: u32,
-    },
+    /// Also that of a free place.
     Led,
     /// Led by a call that has finished asking its store, which had this stale value.
     Loading(Option<Entry<R::Held>>),
@@ -56,11 +54,14 @@ enum Standing {
     Void,
 }
 
+/// What a flight with no joiners writes comes first, so that threads pass few cache lines.
+#[repr(C)]
 pub struct Flight<R: Room> {
     /// It is in the index for as long as it has this.
     address: Option<Address<R>>,
     /// `NEVER` until someone has read the clock for it, which a load that never waits is spared.
     started: Instant,
+    next_free: u32,
     standing: Standing,
     state: State<R>,
     seats: Seats<R::Seats>,
@@ -91,10 +92,11 @@ pub(super) enum Found<R: Room> {
     Landed(LandingIn<R>),
 }
 
+#[repr(C)]
 struct Table<R: Room> {
-    flights: R::Flights,
-    index: R::Index,
     free: u32,
+    index: R::Index,
+    flights: R::Flights,
 }
 
 /// What a change to the table has left to do, once the lock is released.
@@ -132,10 +134,9 @@ impl<R: Room> Table<R> {
         }
         let place = self.free;
         let flight = self.flights.get_mut(place as usize)?;
-        let State::Free { next } = flight.state else { return None };
+
         core::mem::swap(&mut flight.address, address);
-        (flight.started, flight.standing, flight.state) = (started, Standing::Open, State::Led);
-        self.free = next;
+        (flight.started, flight.standing, self.free) = (started, Standing::Open, flight.next_free);
         self.index.insert(hash, place);
         Some(place)
     }
@@ -143,9 +144,15 @@ impl<R: Room> Table<R> {
     #[cold]
     fn grow(&mut self) -> Option<()> {
         let place = self.flights.len() as u32;
-        let (state, seats) = (State::Free { next: NOWHERE }, Seats::new());
-        let flight =
-            Flight { address: None, started: Instant::NEVER, standing: Standing::Void, state, seats };
+        let (state, seats) = (State::Led, Seats::new());
+        let flight = Flight {
+            address: None,
+            started: Instant::NEVER,
+            standing: Standing::Void,
+            next_free: NOWHERE,
+            state,
+            seats,
+        };
         self.flights.try_push(flight).ok()?;
         self.free = place;
         Some(())
@@ -161,11 +168,16 @@ impl<R: Room> Table<R> {
         Some(address)
     }
 
-    /// Frees a flight that is closed, if it has no joiners, and gives its last state.
+    /// Frees a flight that is closed, if it has no joiners and holds no value.
     #[inline]
-    fn free_if_deserted(&mut self, place: u32) -> Option<State<R>> {
-        let flight = self.flights.get_mut(place as usize).filter(|flight| flight.seats.is_empty())?;
-        Some(replace(&mut flight.state, State::Free { next: replace(&mut self.free, place) }))
+    fn free_if_led_alone(&mut self, place: u32) -> bool {
+        match self.flights.get_mut(place as usize) {
+            Some(flight) if matches!(flight.state, State::Led) && flight.seats.is_empty() => {
+                flight.next_free = replace(&mut self.free, place);
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Sees to a flight that may have no leader: it is freed, or one joiner is woken to take over.
@@ -173,8 +185,9 @@ impl<R: Room> Table<R> {
         let Some(flight) = self.flight(place) else { return };
         match flight.state {
             State::Vacant | State::Landed(_) if flight.seats.is_empty() => {
+                after.last_state = Some(replace(&mut flight.state, State::Led));
                 after.address = self.close(place);
-                after.last_state = self.free_if_deserted(place);
+                self.free_if_led_alone(place);
             }
             State::Vacant => after.wake = flight.seats.take_heirs_waker(),
             _ => {}
@@ -267,7 +280,7 @@ impl<R: Room> Flights<R> {
                     (flight.state, flight.started) = (State::Led, now);
                     Found::Leading
                 }
-                State::Vacant | State::Free { .. } => Found::Landed(Landing::Diverted),
+                State::Vacant => Found::Landed(Landing::Diverted),
             };
             if matches!(found, Found::Leading | Found::Landed(_)) {
                 after.waker = flight.seats.leave(seat);
@@ -297,11 +310,11 @@ impl<R: Room> Flights<R> {
         });
     }
 
-    /// Ends a flight, and says whether it has joiners, for whom the leader must then `land` it.
+    /// Ends a flight, and says whether the leader must still `land` it, as it must for joiners.
     #[inline]
     pub(super) fn close(&self, place: u32) -> bool {
-        let (_address, last) = self.0.with(|table| (table.close(place), table.free_if_deserted(place)));
-        last.is_none()
+        let (_address, alone) = self.0.with(|table| (table.close(place), table.free_if_led_alone(place)));
+        !alone
     }
 
     /// As `close`. If the flight's value may be kept, `keep` takes its address, under the lock.
@@ -315,15 +328,15 @@ impl<R: Room> Flights<R> {
         Q: Key<R::Key> + ?Sized,
     {
         let mut keep = Some(keep);
-        let (_address, last) = self.0.with(|table| {
+        let (_address, alone) = self.0.with(|table| {
             let prevails = table.prevails(place, probe);
             let mut address = table.close(place);
             if prevails && let (Some(address), Some(keep)) = (address.take(), keep.take()) {
                 keep(address);
             }
-            (address, table.free_if_deserted(place))
+            (address, table.free_if_led_alone(place))
         });
-        last.is_none()
+        !alone
     }
 
     pub(super) fn land(&self, place: u32, landing: LandingIn<R>) {

@@ -10,7 +10,7 @@ use super::key::Key;
 use super::visit::{Step, Visit};
 use crate::Tenant;
 use crate::call::Progress;
-use crate::call::front::{Bind, Ended, Front};
+use crate::call::front::{Bind, Ended, Front, Glance};
 use crate::call::run::{Now, Run};
 use crate::pipeline::Handle;
 
@@ -57,7 +57,19 @@ where
     Q: Key<KeyOf<B>>,
     X: Explain<E, <B::Room as Room>::Cause>,
 {
-    #[inline]
+    #[inline(always)]
+    fn glance<H: Handle>(self: Pin<&mut Self>, run: &mut Run<H>, now: &mut Now) -> Glance<T> {
+        let Self { visit, key, tenant, .. } = self.get_mut();
+        let tenant = tenant.as_ref().map(Tenant::id);
+        Step { visit, tenant, key: &*key, run, now, errors: PhantomData::<(X, E)> }.glance()
+    }
+
+    #[inline(always)]
+    fn finishes_alone(self: Pin<&mut Self>) -> bool {
+        self.get_mut().visit.finishes_alone()
+    }
+
+    #[inline(never)]
     fn poll_lookup<H: Handle>(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -74,7 +86,7 @@ where
         self.get_mut().visit.note_waiting(|| now.read(run.host()));
     }
 
-    #[inline]
+    #[inline(never)]
     fn poll_finish<H: Handle>(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,

@@ -8,7 +8,7 @@ use pin_project::pin_project;
 use super::Progress;
 use super::attempts::Attempts;
 use super::fallback::Rescue;
-use super::front::{Ended, Front};
+use super::front::{Ended, Front, Glance};
 use super::judge::{Amend, Classifier};
 use super::operation::{Operation, poll_slot};
 use super::run::{Now, Run};
@@ -132,6 +132,16 @@ where
             *this.stage = if K::PRESENT { Stage::LookingUp } else { Stage::Attempting };
             if let Err(kind) = this.attempts.as_mut().run().begin(R::TIMED || O::HEDGES, R::TRACED, now) {
                 (*this.stage, ended) = (Stage::FallingBack, Some(this.attempts.as_mut().fail(kind)));
+            } else if K::PRESENT && !cancelled {
+                match this.front.as_mut().glance(this.attempts.as_mut().run(), now) {
+                    Glance::Hit(value, age) => {
+                        *this.stage = Stage::Done;
+                        let hit = Ended { result: Ok(value), source: Source::Cache, failure: None, age };
+                        return Progress::Done(this.shape.shape(hit, this.attempts.run(), now));
+                    }
+                    Glance::Load => *this.stage = Stage::Attempting,
+                    Glance::Unsure => {}
+                }
             }
         }
         if K::PRESENT && *this.stage == Stage::LookingUp {
@@ -151,7 +161,17 @@ where
             if K::PRESENT && matches!(progress, Progress::Wait(_)) {
                 this.front.as_mut().note_waiting(this.attempts.as_mut().run(), now);
             }
-            ended = Some(done!(progress));
+            // Taken apart and put together again, so that the short way's value stays in registers.
+            let Ended { result, failure, .. } = done!(progress);
+            ended = Some(match result {
+                Ok(value) if K::PRESENT && failure.is_none() && this.front.as_mut().finishes_alone() => {
+                    *this.stage = Stage::Done;
+                    let ended = Ended::fresh(Ok(value), None);
+                    return Progress::Done(this.shape.shape(ended, this.attempts.run(), now));
+                }
+                Ok(value) => Ended::fresh(Ok(value), failure),
+                Err(error) => Ended::fresh(Err(error), failure),
+            });
             *this.stage = Stage::Finishing;
         }
         if K::PRESENT && *this.stage == Stage::Finishing {

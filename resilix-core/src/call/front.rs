@@ -42,10 +42,34 @@ impl<'a> Bind<'a> for () {
     fn bind(&mut self, _: Option<Tenant<'a>>) {}
 }
 
+/// What a front can tell at once.
+#[derive(Debug)]
+pub enum Glance<T> {
+    /// A fresh value, and its age.
+    Hit(T, Span),
+    /// The call is to make its attempts.
+    Load,
+    /// It takes `poll_lookup` to tell.
+    Unsure,
+}
+
 /// Comes inside the total time limit and cancellation, and outside retries.
 pub trait Front<T, E, const N: usize> {
     /// False only for `()`, whose stages the flow then leaves out.
     const PRESENT: bool = true;
+
+    /// A short way round `poll_lookup`, for the common cases. It never waits, and gives too little to
+    /// need a place in memory.
+    #[inline]
+    fn glance<H: Handle>(self: Pin<&mut Self>, _: &mut Run<H>, _: &mut Now) -> Glance<T> {
+        Glance::Unsure
+    }
+
+    /// A short way round `poll_finish`: whether the call has ended with nothing to keep or to share.
+    #[inline]
+    fn finishes_alone(self: Pin<&mut Self>) -> bool {
+        false
+    }
 
     /// Ends the call without an attempt, or gives `None` to have it make its own. While this waits,
     /// the flow watches the deadline and cancellation.

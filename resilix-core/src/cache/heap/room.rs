@@ -85,27 +85,40 @@ impl<K, V: Clone> Room for HeapRoom<K, V> {
     }
 }
 
-/// Each flight's hash and place.
-pub struct Places(HashTable<(u64, u32)>);
+/// Each flight's hash and place. A table mostly has one flight at a time, which is kept beside its lock.
+#[repr(C)]
+pub struct Places {
+    first: Option<(u64, u32)>,
+    others: HashTable<(u64, u32)>,
+}
 
 impl<R: Room<Hash = Hashes>> Index<R> for Places {
-    const EMPTY: Self = Self(HashTable::new());
+    const EMPTY: Self = Self { first: None, others: HashTable::new() };
 
     #[inline]
     fn find(&self, hash: Hashes, _: usize, mut wanted: impl FnMut(u32) -> bool) -> Option<u32> {
-        self.0
-            .find(hash.whole, |&(whole, place)| whole == hash.whole && wanted(place))
-            .map(|&(_, place)| place)
+        let mut found = |&(whole, place): &(u64, u32)| whole == hash.whole && wanted(place);
+        match self.first.filter(&mut found) {
+            Some((_, place)) => Some(place),
+            None if self.others.is_empty() => None,
+            None => self.others.find(hash.whole, found).map(|&(_, place)| place),
+        }
     }
 
     #[inline]
     fn insert(&mut self, hash: Hashes, place: u32) {
-        self.0.insert_unique(hash.whole, (hash.whole, place), |&(whole, _)| whole);
+        if self.first.is_none() {
+            self.first = Some((hash.whole, place));
+        } else {
+            self.others.insert_unique(hash.whole, (hash.whole, place), |&(whole, _)| whole);
+        }
     }
 
     #[inline]
     fn remove(&mut self, hash: Hashes, place: u32) {
-        if let Ok(entry) = self.0.find_entry(hash.whole, |&(_, other)| other == place) {
+        if self.first.take_if(|&mut (_, other)| other == place).is_none()
+            && let Ok(entry) = self.others.find_entry(hash.whole, |&(_, other)| other == place)
+        {
             entry.remove();
         }
     }

@@ -52,6 +52,7 @@ impl<K, V: Clone> Tables<K, V> {
 macro_rules! flights_in {
     ($($tables:tt).+) => {
         type Room = HeapRoom<K, V>;
+        const SHORT_CUTS: bool = true;
 
         #[inline]
         fn settings(&self) -> &CacheSettings {

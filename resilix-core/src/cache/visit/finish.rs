@@ -54,7 +54,6 @@ where
         Entry { value: B::Room::hold(value), life: Life::new(self.time(), Span::ZERO, ttl) }
     }
 
-    #[inline(never)]
     fn keep(&mut self, value: &ValueOf<B>) {
         let (backend, probe, entry) = (self.visit.backend, self.probe(), self.entry(value.clone()));
         let mut _evicted = None;

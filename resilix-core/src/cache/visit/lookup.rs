@@ -10,11 +10,11 @@ use crate::cache::entry::Entry;
 use crate::cache::flights::{Entered, Flights, Found, Landing, LandingIn, Ticket};
 use crate::cache::key::{Key, Probe};
 use crate::call::Progress;
-use crate::call::front::Ended;
+use crate::call::front::{Ended, Glance};
 use crate::error::Errors;
-use crate::pipeline::Handle;
+use crate::pipeline::{Handle, Host};
 use crate::time::{Instant, Span};
-use crate::{Error, EventKind, Priority, Source};
+use crate::{Error, EventKind, Observer, Priority, Source};
 
 /// `None` has the call make its own attempts.
 type Lookup<B, E, const N: usize> = Progress<Option<Ended<ValueOf<B>, E, N>>>;
@@ -23,7 +23,48 @@ impl<'a, B: Backend, Q: Key<KeyOf<B>>, X, E, H: Handle> Step<'_, 'a, B, Q, X, E,
 where
     X: Explain<E, <B::Room as Room>::Cause>,
 {
-    #[inline]
+    #[inline(always)]
+    pub(in crate::cache) fn glance(&mut self) -> Glance<ValueOf<B>> {
+        let backend = self.visit.backend;
+        if B::SHORT_CUTS && B::KEEPS == Keeps::InMemory {
+            let (probe, time) = (self.probe(), self.time());
+            if let Some(Entry { value, life }) = backend.get(&probe, time)
+                && life.capped(self.visit.ttl).is_fresh(time)
+            {
+                let age = life.age(time);
+                if self.run.host().observer().is_enabled() {
+                    self.run.emit(EventKind::CacheHit { age: age.duration(), stale: false });
+                }
+                return Glance::Hit(B::Room::release(value), age);
+            }
+        } else if B::SHORT_CUTS && B::KEEPS == Keeps::Nowhere {
+            let probe = self.probe();
+            let (flights, time) = (backend.flights(probe.hash), self.time_if_at_hand());
+            let timing = (time, backend.settings().join_within);
+            if let Entered::Leading(place) = flights.enter(&probe, &mut probe.to_address(), false, timing) {
+                self.take_lead(flights, place, time);
+                return Glance::Load;
+            }
+        }
+        Glance::Unsure
+    }
+
+    /// `NEVER` if it would cost a reading of the clock that nothing else needs.
+    #[inline(always)]
+    fn time_if_at_hand(&mut self) -> Instant {
+        if B::KEEPS == Keeps::Nowhere && self.run.deadline == Instant::NEVER {
+            Instant::NEVER
+        } else {
+            self.time()
+        }
+    }
+
+    #[inline(always)]
+    fn take_lead(&mut self, flights: &'a Flights<B::Room>, place: u32, time: Instant) {
+        self.visit.part.0 = Role::Leader(flights, place);
+        self.visit.untimed = time == Instant::NEVER;
+    }
+
     pub(in crate::cache) fn look_up<const N: usize>(&mut self, cx: &mut Context<'_>) -> Lookup<B, E, N> {
         match self.visit.part.0 {
             Role::Apart => {}
@@ -33,24 +74,11 @@ where
         let probe = self.probe();
         match self.recall(&probe, self.visit.backend.settings().stale_while_revalidate) {
             Some(entry) if entry.life.is_fresh(self.time()) => Progress::Done(Some(self.serve(entry))),
-            stale if B::KEEPS == Keeps::Nowhere => self.enter(&probe, stale, cx),
-            stale => self.enter_after_miss(&probe, stale, cx),
+            stale => self.enter(&probe, stale, cx),
         }
     }
 
-    /// Keeps the code for a hit small.
-    #[inline(never)]
-    fn enter_after_miss<const N: usize>(
-        &mut self,
-        probe: &Probe<'_, B::Room, Q>,
-        stale: Option<Entry<HeldOf<B>>>,
-        cx: &mut Context<'_>,
-    ) -> Lookup<B, E, N> {
-        self.enter(probe, stale, cx)
-    }
-
     /// A call that has a `stale` value to fall back on leads or serves that, and never waits.
-    #[inline(always)]
     fn enter<const N: usize>(
         &mut self,
         probe: &Probe<'_, B::Room, Q>,
@@ -60,13 +88,12 @@ where
         let (flights, join_within) =
             (self.visit.backend.flights(probe.hash), self.visit.backend.settings().join_within);
         let mut address = probe.to_address();
-        let mut time = if B::KEEPS == Keeps::Nowhere { Instant::NEVER } else { self.time() };
+        let mut time = self.time_if_at_hand();
         loop {
             match flights.enter(probe, &mut address, stale.is_none(), (time, join_within)) {
                 Entered::NeedsTime => time = self.time(),
                 Entered::Leading(place) => {
-                    self.visit.part.0 = Role::Leader(flights, place);
-                    self.visit.untimed = time == Instant::NEVER;
+                    self.take_lead(flights, place, time);
                     return self.lead(probe, cx);
                 }
                 Entered::Joined(ticket) => {
@@ -90,7 +117,6 @@ where
     }
 
     /// The leader asks the store, or asks memory again: a load may have ended since it last looked.
-    #[inline]
     fn lead<const N: usize>(
         &mut self,
         probe: &Probe<'_, B::Room, Q>,
@@ -122,7 +148,6 @@ where
         self.serve(entry)
     }
 
-    #[inline(never)]
     fn follow<const N: usize>(
         &mut self,
         flights: &'a Flights<B::Room>,

@@ -28,7 +28,6 @@ enum Role<'a, R: Room> {
 struct Part<'a, R: Room>(Role<'a, R>);
 
 impl<R: Room> Part<'_, R> {
-    #[inline]
     fn give_up(&mut self) {
         match replace(&mut self.0, Role::Apart) {
             Role::Apart => {}
@@ -54,7 +53,9 @@ impl<R: Room> Part<'_, R> {
 impl<R: Room> Drop for Part<'_, R> {
     #[inline]
     fn drop(&mut self) {
-        self.give_up();
+        if !matches!(self.0, Role::Apart) {
+            self.give_up();
+        }
     }
 }
 
@@ -90,6 +91,20 @@ impl<'a, B: Backend> Visit<'a, B> {
         }
     }
 
+    /// Ends a flight that nobody has joined, if there is nothing to keep.
+    #[inline(always)]
+    pub(super) fn finishes_alone(&mut self) -> bool {
+        let (true, Keeps::Nowhere, Role::Leader(flights, place)) = (B::SHORT_CUTS, B::KEEPS, &self.part.0)
+        else {
+            return false;
+        };
+        let alone = !flights.close(*place);
+        if alone {
+            self.part.0 = Role::Apart;
+        }
+        alone
+    }
+
     #[inline]
     pub(super) fn note_waiting(&mut self, now: impl FnOnce() -> Instant) {
         if B::KEEPS == Keeps::Nowhere
@@ -117,7 +132,7 @@ impl<'s, B: Backend, Q: Key<KeyOf<B>>, X, E, H: Handle> Step<'s, '_, B, Q, X, E,
         self.now.read(self.run.host())
     }
 
-    #[inline]
+    #[inline(always)]
     fn probe(&self) -> Probe<'s, B::Room, Q> {
         self.visit.backend.probe(self.tenant, self.key)
     }
