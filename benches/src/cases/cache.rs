@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 use std::hash::Hash;
+use std::ops::Add;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use resilix_tokio::{Cache, Pipeline, SingleFlight};
+use resilix_tokio::time::Clock;
+use resilix_tokio::{Cache, Pipeline, SingleFlight, Tokio};
 use tower::{Layer, Service};
 use tower_resilience_coalesce::CoalesceLayer;
 
@@ -126,16 +128,20 @@ fn blocking_hit() -> Vec<Contender> {
     ]
 }
 
-fn get<K: BenchKey>(count: u64) -> Vec<Contender> {
+/// `now` is the peer's clock.
+fn get<K: BenchKey, I>(count: u64, now: impl Fn() -> I + Sync + 'static) -> Vec<Contender>
+where
+    I: Copy + Ord + Add<Duration, Output = I> + Send + Sync + 'static,
+{
     let keys = Keys::<K>::new(count);
     let (ours, peer) = (filled(keys), share(quick_cache::sync::Cache::new(keys.capacity())));
     for key in keys.in_stored_order() {
-        peer.insert(key, (1u64, Instant::now() + TTL));
+        peer.insert(key, (1u64, now() + TTL));
     }
     vec![
         each_on_threads!("resilix", |_| ours.get(keys.next()).unwrap()),
         each_on_threads!("quick_cache", |_| {
-            let now = Instant::now();
+            let now = now();
             peer.get(keys.next()).filter(|&(_, expires)| now < expires).unwrap().0
         }),
     ]
@@ -167,7 +173,7 @@ fn run_with<K: BenchKey>(suite: &mut Suite) {
     for (count, size) in [(100, ""), (1_000_000, "-1m")] {
         let name = |case| format!("{case}{}{size}", K::KIND);
         suite.case(&name("cache-hit"), || hit::<K>(count));
-        suite.case(&name("cache-get"), || get::<K>(count));
+        suite.case(&name("cache-get"), || get::<K, _>(count, || Tokio.now()));
         suite.case(&name("single-flight"), || single_flight::<K>(count, 0));
     }
 }
@@ -175,6 +181,8 @@ fn run_with<K: BenchKey>(suite: &mut Suite) {
 pub fn run(suite: &mut Suite) {
     run_with::<u64>(suite);
     run_with::<String>(suite);
+    // The peer is spared turning the reading into nanoseconds, as our clock does.
+    suite.case("cache-get-raw-clock", || get::<u64, _>(100, Instant::now));
     suite.case("cache-hit-blocking", blocking_hit);
     suite.case("single-flight-pending", || single_flight::<u64>(100, 1));
 }

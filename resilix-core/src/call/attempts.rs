@@ -74,6 +74,8 @@ where
 {
     const SIDES: &'static [Side] = if O::HEDGES { &[Side::First, Side::Second] } else { &[Side::First] };
 
+    /// Gives the answer, or the kind to `fail` with.
+    ///
     /// With `hold`, the attempt that gives an `Ok` answer keeps its permit, in the run.
     #[inline(always)]
     pub(super) fn advance(
@@ -82,7 +84,7 @@ where
         cancelled: bool,
         mut hold: Option<&mut TrueCosts>,
         now: &mut Now,
-    ) -> Progress<Ended<T, E, N>> {
+    ) -> Progress<Result<T, ErrorKind>> {
         let mut this = self.project();
         let halt = 'halted: {
             if this.op.as_mut().recovery().is_some()
@@ -116,7 +118,7 @@ where
                 if let Poll::Ready(result) = polled {
                     let answered = this.judge(side, &result, hold.as_deref_mut(), now);
                     match result {
-                        Ok(value) if answered => return Progress::Done(Ended::fresh(Ok(value), None)),
+                        Ok(value) if answered => return Progress::Done(Ok(value)),
                         result => *this.value = result.map_err(|error| this.errors.push(error)).ok(),
                     }
                     if answered {
@@ -135,7 +137,7 @@ where
             }
         };
         match halt {
-            Progress::Done(kind) => Progress::Done(this.fail(kind)),
+            Progress::Done(kind) => Progress::Done(Err(kind)),
             Progress::Wait(until) => Progress::Wait(until),
         }
     }

@@ -161,16 +161,14 @@ where
             if K::PRESENT && matches!(progress, Progress::Wait(_)) {
                 this.front.as_mut().note_waiting(this.attempts.as_mut().run(), now);
             }
-            // Taken apart and put together again, so that the short way's value stays in registers.
-            let Ended { result, failure, .. } = done!(progress);
-            ended = Some(match result {
-                Ok(value) if K::PRESENT && failure.is_none() && this.front.as_mut().finishes_alone() => {
+            ended = Some(match done!(progress) {
+                Ok(value) if K::PRESENT && this.front.as_mut().finishes_alone() => {
                     *this.stage = Stage::Done;
                     let ended = Ended::fresh(Ok(value), None);
                     return Progress::Done(this.shape.shape(ended, this.attempts.run(), now));
                 }
-                Ok(value) => Ended::fresh(Ok(value), failure),
-                Err(error) => Ended::fresh(Err(error), failure),
+                Ok(value) => Ended::fresh(Ok(value), None),
+                Err(kind) => this.attempts.as_mut().fail(kind),
             });
             *this.stage = Stage::Finishing;
         }
