@@ -15,7 +15,7 @@ const SHARED_RECHECK: Span = Span::millis(5);
 
 impl<H: Handle> Run<H> {
     /// Waits out any backoff, and then asks the policies. With no `waker`, the call cannot wait.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn poll_admit(&mut self, waker: Option<&Waker>, now: &mut Now) -> Result<(), Halt> {
         if !matches!(self.phase, Phase::Active)
             && let Some(not_yet) = self.resume(waker, now)

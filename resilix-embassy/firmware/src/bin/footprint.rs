@@ -64,6 +64,7 @@ rows! {
     "retry": { .retry(Retry::attempts(3)) }
     "breaker": { .breaker(Breaker::new()) }
     "timeout-retry-breaker": { .timeout(LIMIT).retry(Retry::attempts(3)).breaker(Breaker::new()) }
+    "two-call-sites": { .timeout(LIMIT).retry(Retry::attempts(3)).breaker(Breaker::new()) }
     "pushback": { .pushback(Pushback::new()) }
     "throttler": { .throttler(Throttler::new()) }
     "adaptive-limit": { .adaptive_limit(AdaptiveLimit::new()) }
@@ -110,6 +111,10 @@ async fn sample() {
         if black_box(read!().await).is_err() {
             board::exit(false);
         }
+    }
+    #[cfg(row = "two-call-sites")]
+    if black_box(read!().await).is_err() {
+        board::exit(false);
     }
     #[cfg(row = "snapshot")]
     if SENSOR
