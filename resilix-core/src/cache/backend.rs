@@ -4,9 +4,10 @@ use core::task::Context;
 
 use super::CacheSettings;
 use super::entry::{Entry, Life};
-use super::flights::{Flight, Flights};
+use super::flights::Flights;
 use super::key::{Address, Key, Probe, Scope};
 use super::seats::Seat;
+use super::table::Flight;
 use crate::call::Progress;
 use crate::policy::TenantId;
 use crate::slots::Slots;

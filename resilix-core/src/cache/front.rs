@@ -69,7 +69,7 @@ where
         self.get_mut().visit.finishes_alone()
     }
 
-    #[inline(never)]
+    #[cfg_attr(feature = "std", inline(never))]
     fn poll_lookup<H: Handle>(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -86,7 +86,7 @@ where
         self.get_mut().visit.note_waiting(|| now.read(run.host()));
     }
 
-    #[inline(never)]
+    #[cfg_attr(feature = "std", inline(never))]
     fn poll_finish<H: Handle>(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,

@@ -68,6 +68,7 @@ impl<B: InProcess> Cache<B> {
     pub fn clear(&self) {
         void_all(&self.0);
         self.0.clear();
+        void_all(&self.0);
     }
 
     /// How many values it holds, stale ones that may still be served among them. It first releases
@@ -93,10 +94,12 @@ impl<B: InProcess> Cache<B> {
         self.0.peek(&self.0.probe(tenant, key), now).is_some_and(|life| life.is_fresh(now))
     }
 
-    /// Flights first: one that ends before that has stored its value, which is then removed.
+    /// A flight that ends before it is voided has stored its value, which is then removed. One that
+    /// begins before the removal may have found that value, and must not hand it to later joiners.
     fn remove<Q: Key<KeyOf<B>> + ?Sized>(&self, probe: &Probe<'_, B::Room, Q>, scope: Scope) {
         void(&self.0, probe, scope);
         self.0.remove(probe, scope);
+        void(&self.0, probe, scope);
     }
 }
 

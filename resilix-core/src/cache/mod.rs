@@ -20,6 +20,7 @@ mod seats;
 mod settings;
 #[cfg(feature = "std")]
 mod store;
+mod table;
 mod visit;
 
 pub use fixed::{FixedCache, FixedSingleFlight};

@@ -1,8 +1,8 @@
 use core::marker::PhantomData;
 
 use crate::cache::backend::{Index, Room};
-use crate::cache::flights::Flight;
 use crate::cache::seats::Seat;
+use crate::cache::table::Flight;
 use crate::policy::TenantId;
 
 pub struct FixedRoom<K, V, const LOADS: usize, const JOINERS: usize, const NAME: usize>(

@@ -7,8 +7,8 @@ use hashbrown::HashTable;
 
 use crate::cache::backend::{Index, Room};
 use crate::cache::cause::Cause;
-use crate::cache::flights::Flight;
 use crate::cache::seats::Seat;
+use crate::cache::table::Flight;
 use crate::policy::TenantId;
 
 pub struct HeapRoom<K, V>(PhantomData<fn() -> (K, V)>);

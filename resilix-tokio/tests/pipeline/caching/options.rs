@@ -1,6 +1,6 @@
 //! `cached` with every other option, in any order.
 
-use resilix_tokio::Hedge;
+use resilix_tokio::{Attempt, Bulkhead, Hedge};
 
 use super::*;
 
@@ -46,4 +46,26 @@ async fn a_failed_load_falls_back_and_the_fallback_is_not_kept() {
     assert_eq!((report.result, report.source), (Ok(0), Source::Fallback));
     assert!(cache.is_empty());
     assert_eq!(upstream.loads(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_value_of_a_hedge_that_wins_is_kept() {
+    let (pipeline, cache) =
+        (builder().hedge(Hedge::after(ms(5))).build().unwrap(), cache_for::<u8, u32>(secs(60)));
+    let load = async |attempt: Attempt| {
+        if attempt.number() == 1 { hang(attempt).await } else { succeed(attempt).await }
+    };
+    assert_eq!(pipeline.call(load).idempotent().hedge().cached(&cache, 1).await, Ok(2));
+    assert_eq!(cache.get(&1), Some(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_held_call_holds_a_slot_on_a_miss_and_none_on_a_hit() {
+    let (pipeline, cache) =
+        (builder().bulkhead(Bulkhead::new(2)).build().unwrap(), cache_for::<u8, u32>(secs(60)));
+    let call = || pipeline.call(succeed).cached(&cache, 1).hold();
+    let held = (call().await.unwrap(), call().await.unwrap());
+    assert_eq!((gauges(&pipeline).in_flight, cache.get(&1)), (1, Some(1)));
+    drop(held);
+    assert_eq!(gauges(&pipeline).in_flight, 0);
 }
