@@ -59,9 +59,10 @@ pub type FixedCache<
 ///
 /// # fn chip_id() -> u64 { 0x5eed }
 /// /// The radio's one transmit slot, which other pipelines use too.
-/// static RADIO: BulkheadPolicy = match Bulkhead::new(1).build() {
-///     Ok(policy) => policy,
-///     Err(_) => panic!("1 is a valid limit"),
+/// static RADIO: BulkheadPolicy = {
+///     let one_slot = Bulkhead::new(1);
+///     assert!(one_slot.validate().is_ok());
+///     BulkheadPolicy::from_source(one_slot)
 /// };
 ///
 /// resilix_embassy::pipeline! {

@@ -2,10 +2,13 @@
 
 #![allow(non_snake_case, reason = "each function has the name of its policy")]
 
+use std::marker::PhantomData;
 use std::time::Duration;
 
+use resilix_core::pipeline::{Host, Shared};
 use resilix_core::policy::{self, RateLimitPolicy as Limit};
-use resilix_core::{Breaker, Budget, Bulkhead, Hedge, Pushback, RateLimit, Throttler};
+use resilix_core::time::ManualClock;
+use resilix_core::{Breaker, Budget, Bulkhead, Hedge, Policy, Pushback, RateLimit, Throttler};
 
 use crate::Cases;
 
@@ -34,6 +37,15 @@ pub(crate) fn FairnessPolicy(cases: &mut Cases) {
     cases.check(policy::FairnessPolicy::<64>::new);
     cases.check(policy::FairnessPolicy::<4>::new);
     cases.check(policy::FairnessPolicy::<0>::new);
+}
+
+/// It has no public name, so it is picked out of a service pipeline's policies.
+pub(crate) fn FairnessOnDemand(cases: &mut Cases) {
+    type Order<A, F, B, C, D, E, G> = PhantomData<(A, (F, B, C), D, E, G)>;
+    fn check<A, F: Policy + Default, B, C, D, E, G>(cases: &mut Cases, _: Order<A, F, B, C, D, E, G>) {
+        cases.check(F::default);
+    }
+    check(cases, PhantomData::<<Shared<&ManualClock> as Host>::Policy>);
 }
 
 pub(crate) fn PushbackPolicy(cases: &mut Cases) {

@@ -77,7 +77,7 @@ pub struct PushbackSnapshot {
 }
 
 impl<S> PushbackPolicy<S> {
-    /// For adapters: a policy that reads settings, already validated, from `settings`.
+    /// As `build`, for a `static` or for settings kept elsewhere. They must pass `validate`.
     pub const fn from_source(settings: S) -> Self {
         Self { settings, until: AtomicU64::new(0), length: AtomicU64::new(0) }
     }

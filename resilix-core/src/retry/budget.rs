@@ -103,7 +103,7 @@ pub struct BudgetSnapshot {
 }
 
 impl<S> BudgetPolicy<S> {
-    /// For adapters: a budget that reads settings, already validated, from `settings`.
+    /// As `build`, for a `static` or for settings kept elsewhere. They must pass `validate`.
     pub const fn from_source(settings: S) -> Self {
         Self { settings, full_at: AtomicU64::new(0), spent_at: AtomicU64::new(0) }
     }

@@ -96,7 +96,7 @@ impl HedgeSnapshot {
 }
 
 impl<S> HedgePolicy<S> {
-    /// For adapters: an estimator that reads settings, already validated, from `settings`.
+    /// As `build`, for a `static` or for settings kept elsewhere. They must pass `validate`.
     pub const fn from_source(settings: S) -> Self {
         Self { settings, state: Padded::new(Lock::new(HedgeSnapshot::NEW)) }
     }

@@ -39,9 +39,13 @@ impl Policy for FairnessOnDemand {
     }
 
     fn metrics<'a>(&'a self, now: Instant, report: &mut dyn FnMut(PolicyMetrics<'a>)) {
-        if let Some(policy) = self.get() {
-            policy.metrics(now, report);
-        }
+        // An empty ledger is as good as none, or a rejected permit would leave a trace by making it.
+        let Some(policy) = self.get() else { return };
+        policy.metrics(now, &mut |metrics| {
+            if metrics != (PolicyMetrics::Fairness { tenants: 0 }) {
+                report(metrics);
+            }
+        });
     }
 
     fn snapshot(&self, now: Instant) -> FairnessSnapshot {

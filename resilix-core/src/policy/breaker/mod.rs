@@ -37,7 +37,7 @@ pub struct BreakerPermit {
 }
 
 impl<S> BreakerPolicy<S> {
-    /// For adapters: a policy that reads settings, already validated, from `settings`.
+    /// As `build`, for a `static` or for settings kept elsewhere. They must pass `validate`.
     pub const fn from_source(settings: S) -> Self {
         Self { settings, gate: Gate::new(), circuit: Lock::new(Circuit::NEW) }
     }

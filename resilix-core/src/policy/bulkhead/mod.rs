@@ -75,7 +75,7 @@ pub struct BulkheadSnapshot {
 }
 
 impl<S> BulkheadPolicy<S> {
-    /// For adapters: a policy that reads settings, already validated, from `settings`.
+    /// As `build`, for a `static` or for settings kept elsewhere. They must pass `validate`.
     pub const fn from_source(settings: S) -> Self {
         Self { settings, count: Count::new(), pressure: Pressure::new() }
     }

@@ -71,7 +71,7 @@ pub struct LimiterSnapshot {
 }
 
 impl<S> LimiterPolicy<S> {
-    /// For adapters: a policy that reads settings, already validated, from `settings`.
+    /// As `build`, for a `static` or for settings kept elsewhere. They must pass `validate`.
     pub const fn from_source(settings: S) -> Self {
         Self {
             traffic: Padded::new(AtomicU32::new(0)),

@@ -62,7 +62,7 @@ impl RateLimitPermit {
 }
 
 impl<S, const SLOTS: usize> RateLimitPolicy<S, SLOTS> {
-    /// For adapters: a policy that reads settings, already validated, from `settings`.
+    /// As `build`, for a `static` or for settings kept elsewhere. They must pass `validate`.
     pub const fn from_source(settings: S) -> Self {
         Self {
             settings,

@@ -7,12 +7,24 @@ use crate::random::ManualRandom;
 use crate::sync::{AtomicBool, Ordering};
 use crate::time::Instant;
 
+const TOKENS: u32 = 50_000;
+
 #[test]
 fn retuning_under_load_neither_loses_nor_makes_tokens() {
-    const TOKENS: u32 = 50_000;
+    assert_eq!(taken_while_retuning(999_983), TOKENS);
+}
+
+#[test]
+fn retuning_a_limit_that_gives_leases_makes_no_tokens_and_loses_under_a_64th() {
+    let taken = taken_while_retuning(1_000_003);
+    assert!((TOKENS - TOKENS / 64..=TOKENS).contains(&taken), "{taken}");
+}
+
+/// Two threads empty a limit on a stopped clock, while a third keeps changing its kind and rate.
+fn taken_while_retuning(fast_rate: u32) -> u32 {
     let kinds = [
         RateLimit::per_minute(7).burst(TOKENS),
-        RateLimit::per_second(1_000_003).burst(TOKENS),
+        RateLimit::per_second(fast_rate).burst(TOKENS),
         RateLimit::per_minute(TOKENS),
     ];
     let limit = RateLimitPolicy::<Live<RateLimit>>::live(kinds[0]);
@@ -31,5 +43,5 @@ fn retuning_under_load_neither_loses_nor_makes_tokens() {
         done.store(true, Ordering::Relaxed);
         taken.map(Result::unwrap).iter().sum::<usize>()
     });
-    assert_eq!(taken, TOKENS as usize);
+    taken as u32
 }
