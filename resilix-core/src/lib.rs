@@ -16,6 +16,8 @@ pub mod config;
 mod error;
 #[cfg(feature = "std")]
 pub mod keyed;
+#[cfg(all(test, loom))]
+mod models;
 pub mod observe;
 mod padded;
 pub mod pipeline;
@@ -29,6 +31,7 @@ mod shards;
 mod slots;
 #[cfg(feature = "snapshot")]
 pub mod snapshot;
+#[cfg_attr(all(test, loom), path = "sync/loom/mod.rs")]
 mod sync;
 pub mod time;
 mod verdict;

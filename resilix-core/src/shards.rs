@@ -1,13 +1,12 @@
 //! A word for each thread, made only once threads are seen to contend for a shared one.
 
 use std::boxed::Box;
-use std::sync::OnceLock;
 
 use crossbeam_utils::CachePadded;
 
-use crate::sync::{AtomicU64, thread_index};
+use crate::sync::{AtomicU64, OnceLock, thread_index};
 
-const SHARDS: usize = 16;
+const SHARDS: usize = if cfg!(all(test, loom)) { 2 } else { 16 };
 
 /// Words in separate cache lines. Threads may share one, so each is still atomic.
 #[derive(Debug)]

@@ -159,8 +159,10 @@ impl<S: Slots<Waiter>> WaitQueue<S> {
         }
     }
 
+    /// As [`wake_head`](Self::wake_head), after a change that was not SeqCst: only the lock then
+    /// ensures that a call which is joining either sees the change or is woken.
     #[inline(never)]
-    fn wake_waiting_head(&self, caller: Option<Ticket>) {
+    pub(crate) fn wake_waiting_head(&self, caller: Option<Ticket>) {
         wake(self.rings.with(|rings| rings.rouse_head(caller)));
     }
 

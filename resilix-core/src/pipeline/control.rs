@@ -75,7 +75,7 @@ impl<H: Handle> Pipeline<H> {
     /// Has the first call in the queue ask again, after a change that may have made room.
     pub(crate) fn wake_queue(&self) {
         if let Some(waiters) = self.0.host().waiters() {
-            waiters.wake_head(None);
+            waiters.wake_waiting_head(None);
         }
     }
 

@@ -1,7 +1,12 @@
 //! The only place that names a lock or an atomic, so that each platform gets the right one.
+//!
+//! `loom/` stands in for this module when the models run.
 
 #[cfg(target_os = "none")]
 mod wide;
+
+#[cfg(feature = "std")]
+pub(crate) use std::sync::OnceLock;
 
 #[cfg(not(target_os = "none"))]
 pub(crate) use portable_atomic::AtomicU64;
