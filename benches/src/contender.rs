@@ -1,7 +1,7 @@
 //! One library's way of making a case's call, on a plain thread or in a tokio task.
 
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Barrier, Mutex};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -85,12 +85,17 @@ impl Contender {
             let start = Arc::new(Start::new(threads));
             let tasks: Vec<_> = (0..threads)
                 .map(|_| {
-                    let start = start.clone();
-                    runtime.spawn(tokio::task::coop::unconstrained(std::future::poll_fn(move |cx| {
-                        let mut batch = prepare(cx);
-                        batch(WARM_UP, cx);
-                        Poll::Ready(timed(&start, || batch(calls, cx)))
-                    })))
+                    let (start, (began, beginning)) = (start.clone(), mpsc::channel());
+                    let task =
+                        runtime.spawn(tokio::task::coop::unconstrained(std::future::poll_fn(move |cx| {
+                            began.send(()).expect("the spawner waits for this");
+                            let mut batch = prepare(cx);
+                            batch(WARM_UP, cx);
+                            Poll::Ready(timed(&start, || batch(calls, cx)))
+                        })));
+                    // Tasks spawned together can be left to one worker, where they would never meet.
+                    beginning.recv().expect("the task begins");
+                    task
                 })
                 .collect();
             tasks.into_iter().map(|task| runtime.block_on(task).expect("the batch panicked")).collect()
