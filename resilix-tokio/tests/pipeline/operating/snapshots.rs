@@ -70,13 +70,9 @@ async fn experienced() -> Pipeline {
     pipeline
 }
 
-/// Until format 1 is released, `RESILIX_WRITE_FIXTURE=1` writes the fixture again. After that a
-/// failure here means that a change to a policy's snapshot needs a new format.
+/// Users have stored these bytes, so a change that fails here needs a new format and a migration.
 #[tokio::test(start_paused = true)]
 async fn the_fixture_of_format_1_restores_every_policy() {
-    if std::env::var_os("RESILIX_WRITE_FIXTURE").is_some() {
-        std::fs::write(FIXTURE, save(&experienced().await)).unwrap();
-    }
     let bytes = std::fs::read(FIXTURE).unwrap();
     assert_eq!(bytes[..5], *b"RSLX\x01");
     let pipeline = restored(every_policy(), &bytes, Duration::ZERO);
