@@ -162,7 +162,7 @@ where
                 this.front.as_mut().note_waiting(this.attempts.as_mut().run(), now);
             }
             ended = Some(match done!(progress) {
-                Ok(value) if K::PRESENT && this.front.as_mut().finishes_alone() => {
+                Ok(value) if this.front.as_mut().finishes_alone() => {
                     *this.stage = Stage::Done;
                     let ended = Ended::fresh(Ok(value), None);
                     return Progress::Done(this.shape.shape(ended, this.attempts.run(), now));

@@ -98,6 +98,11 @@ pub trait Front<T, E, const N: usize> {
 impl<T, E, const N: usize> Front<T, E, N> for () {
     const PRESENT: bool = false;
 
+    #[inline]
+    fn finishes_alone(self: Pin<&mut Self>) -> bool {
+        true
+    }
+
     fn poll_lookup<H: Handle>(
         self: Pin<&mut Self>,
         _: &mut Context<'_>,

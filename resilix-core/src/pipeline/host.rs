@@ -3,7 +3,7 @@
 use super::gate::Gate;
 use crate::call::{WaitQueue, Waiter};
 use crate::config::{ConfigError, Source, check};
-use crate::policy::{BreakerPolicy, Policy};
+use crate::policy::{BreakerPolicy, Env, Policy, Refusal, Request, Settlement};
 use crate::retry::{BudgetPolicy, HedgePolicy};
 use crate::slots::Slots;
 use crate::time::{Runtime, Span};
@@ -43,6 +43,9 @@ pub trait Host {
     type Hedge: Source<Hedge>;
     #[doc(hidden)]
     type Waiters: Slots<Waiter>;
+    /// Room for an attempt's permits, which is empty by default.
+    #[doc(hidden)]
+    type Permits: Default;
 
     /// False if it has no hedge estimator, so that a call which needs one fails the build.
     #[doc(hidden)]
@@ -57,6 +60,12 @@ pub trait Host {
     fn runtime(&self) -> &Self::Runtime;
     #[doc(hidden)]
     fn policy(&self) -> &Self::Policy;
+    /// Asks every policy, and leaves `permits` empty if one refuses.
+    #[doc(hidden)]
+    fn admit(&self, permits: &mut Self::Permits, request: &mut Request, env: &mut impl Env) -> Result<(), Refusal>;
+    /// Gives back whatever is in `permits`.
+    #[doc(hidden)]
+    fn settle(&self, permits: &mut Self::Permits, settlement: &Settlement, env: &mut impl Env);
     #[doc(hidden)]
     fn observer(&self) -> &Self::Observer;
     #[doc(hidden)]
@@ -77,9 +86,9 @@ pub trait Host {
     fn waiters(&self) -> Option<&WaitQueue<Self::Waiters>>;
     #[doc(hidden)]
     fn gate(&self) -> Option<&Gate>;
-    /// Whether this permit shows in `counted_attempts`.
+    /// Whether these show in `counted_attempts`.
     #[doc(hidden)]
-    fn counts(permit: &<Self::Policy as Policy>::Permit) -> bool;
+    fn counts(permits: &Self::Permits) -> bool;
     #[doc(hidden)]
     fn counted_attempts(&self) -> u32;
     #[doc(hidden)]
@@ -135,4 +144,4 @@ impl<T: Host> Handle for std::sync::Arc<T> {
 
 pub(crate) type RuntimeOf<H> = <<H as Handle>::Host as Host>::Runtime;
 pub(crate) type TimerOf<H> = <RuntimeOf<H> as Runtime>::Timer;
-pub(crate) type PermitOf<H> = <<<H as Handle>::Host as Host>::Policy as Policy>::Permit;
+pub(crate) type PermitsOf<H> = <<H as Handle>::Host as Host>::Permits;

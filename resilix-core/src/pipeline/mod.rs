@@ -15,7 +15,7 @@ pub use fixed::{Fixed, Plan, StaticPipeline};
 #[cfg(feature = "std")]
 pub use health::Health;
 pub use host::{Handle, Host};
-pub(crate) use host::{Limits, PermitOf, RuntimeOf, TimerOf};
+pub(crate) use host::{Limits, PermitsOf, RuntimeOf, TimerOf};
 #[cfg(feature = "std")]
 pub use shared::{Builder, Settings, Shared, SharedPipeline};
 

@@ -2,10 +2,11 @@
 
 use core::task::Waker;
 
+use super::env::CallEnv;
 use super::{Fare, Lane, Now, Phase, Run};
 use crate::call::queue::{Ticket, Turn};
 use crate::call::{Attempt, Halt, Progress};
-use crate::pipeline::{Handle, Host, PermitOf};
+use crate::pipeline::{Handle, Host};
 use crate::policy::{Policy, Refusal, Request, Until, Wait};
 use crate::time::{Instant, Span};
 use crate::{ErrorKind, EventKind};
@@ -52,11 +53,12 @@ impl<H: Handle> Run<H> {
         waker: Option<&Waker>,
         now: &mut Now,
     ) -> Result<bool, Refusal> {
-        let admitted = self.host().policy().admit(request, &mut self.waiting_env(waker, now));
-        let refusal = match admitted {
-            Ok(permit) => {
-                let counted = <H::Host>::counts(&permit);
-                self.open_lane(Some(permit), now);
+        let (host, lane) = (self.handle.host(), self.lane.insert(Lane::until(Instant::NEVER)));
+        let env = &mut CallEnv { host, trace_id: &self.trace_id, now, waker };
+        let refusal = match host.admit(&mut lane.permits, request, env) {
+            Ok(()) => {
+                let counted = <H::Host>::counts(&lane.permits);
+                self.time_lane(now);
                 if request.queued || !self.host().waiters().is_some_and(|queue| queue.is_ahead_of(request)) {
                     return Ok(counted);
                 }
@@ -66,6 +68,7 @@ impl<H: Handle> Run<H> {
             }
             Err(refusal) => refusal,
         };
+        self.lane = None;
         // What this call held for a moment may be why the head was last refused.
         self.wake_head();
         if !self.host().limits().dry_run {
@@ -78,18 +81,17 @@ impl<H: Handle> Run<H> {
     /// In a dry run a refusal is an admission with no permit.
     #[cold]
     fn let_through(&mut self, kind: ErrorKind, now: &mut Now) {
-        self.open_lane(None, now);
+        self.lane = Some(Lane::until(Instant::NEVER));
+        self.time_lane(now);
         self.emit(EventKind::Refused { kind, dry_run: true });
     }
 
     #[inline(always)]
-    fn open_lane(&mut self, permit: Option<PermitOf<H>>, now: &mut Now) {
-        let (mut sent_at, mut limit) = (Instant::NEVER, Instant::NEVER);
-        if self.timed {
-            sent_at = now.read(self.host());
-            limit = sent_at.plus(self.handle.call_limits().attempt_timeout).min(self.deadline);
+    fn time_lane(&mut self, now: &mut Now) {
+        if let (true, Some(lane)) = (self.timed, &mut self.lane) {
+            lane.sent_at = now.read(self.handle.host());
+            lane.limit = lane.sent_at.plus(self.handle.call_limits().attempt_timeout).min(self.deadline);
         }
-        self.lane = Some(Lane { permit, sent_at, limit });
     }
 
     #[inline(always)]

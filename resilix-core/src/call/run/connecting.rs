@@ -54,7 +54,7 @@ impl<H: Handle> Run<H> {
         }
         self.settle(Verdict::Success.into(), TrueCosts::UNKNOWN, since.since(sent_at), now);
         *link = Link::Stable;
-        self.lane = Some(Lane { permit: None, sent_at: Instant::NEVER, limit: self.deadline });
+        self.lane = Some(Lane::until(self.deadline));
         (self.attempts, self.delay, self.retried) = (1, Span::ZERO, false);
     }
 }

@@ -6,7 +6,7 @@ use super::Run;
 use crate::pipeline::{Handle, Host};
 use crate::policy::Env;
 use crate::time::{Clock, Instant};
-use crate::{Event, EventKind, Observer};
+use crate::{Event, EventKind, Observer, TraceId};
 
 /// The time during one poll, read from the clock only if someone asks.
 #[derive(Debug)]
@@ -40,50 +40,50 @@ impl Now {
     }
 }
 
-struct CallEnv<'a, H: Handle> {
-    run: &'a Run<H>,
-    now: &'a mut Now,
-    waker: Option<&'a Waker>,
+pub(super) struct CallEnv<'a, T> {
+    pub(super) host: &'a T,
+    pub(super) trace_id: &'a TraceId,
+    pub(super) now: &'a mut Now,
+    pub(super) waker: Option<&'a Waker>,
 }
 
-impl<H: Handle> Env for CallEnv<'_, H> {
+impl<T: Host> Env for CallEnv<'_, T> {
     #[inline]
     fn now(&mut self) -> Instant {
-        self.now.read(self.run.host())
+        self.now.read(self.host)
     }
 
     #[inline]
     fn random(&mut self) -> u32 {
-        self.run.host().random()
+        self.host.random()
     }
 
     #[inline]
     fn emit(&mut self, event: EventKind) {
-        self.run.emit(event);
+        emit(self.host, self.trace_id, event);
     }
 
     #[inline]
     fn waker(&self) -> Option<&Waker> {
-        self.waker.filter(|_| !self.run.host().limits().dry_run)
+        self.waker.filter(|_| !self.host.limits().dry_run)
+    }
+}
+
+#[inline]
+fn emit(host: &impl Host, &trace_id: &TraceId, kind: EventKind) {
+    if host.observer().is_enabled() {
+        host.observer().observe(&Event { pipeline: host.name(), trace_id, kind });
     }
 }
 
 impl<H: Handle> Run<H> {
     #[inline]
     pub(crate) fn env<'a>(&'a self, now: &'a mut Now) -> impl Env + 'a {
-        self.waiting_env(None, now)
-    }
-
-    #[inline]
-    pub(super) fn waiting_env<'a>(&'a self, waker: Option<&'a Waker>, now: &'a mut Now) -> impl Env + 'a {
-        CallEnv { run: self, now, waker }
+        CallEnv { host: self.host(), trace_id: &self.trace_id, now, waker: None }
     }
 
     #[inline]
     pub(crate) fn emit(&self, kind: EventKind) {
-        let host = self.host();
-        if host.observer().is_enabled() {
-            host.observer().observe(&Event { pipeline: host.name(), trace_id: self.trace_id, kind });
-        }
+        emit(self.host(), &self.trace_id, kind);
     }
 }

@@ -1,19 +1,28 @@
 //! Ending an attempt, and telling the policies how it went.
 
+use super::env::CallEnv;
 use super::{Now, Run};
-use crate::pipeline::{Handle, Host, PermitOf};
-use crate::policy::{Policy, Settlement, TrueCosts};
+use crate::pipeline::{Handle, Host, PermitsOf};
+use crate::policy::{Settlement, TrueCosts};
 use crate::time::{Instant, Span};
 use crate::{ErrorKind, EventKind, Observer, Outcome, Verdict};
 
 /// An attempt in flight.
 pub struct Lane<H: Handle> {
-    /// `None` if a dry run let it through.
-    pub(super) permit: Option<PermitOf<H>>,
+    /// Empty if a dry run let it through.
+    pub(super) permits: PermitsOf<H>,
     /// `NEVER` if nothing needed the time.
     pub(crate) sent_at: Instant,
     /// The earlier of its own limit and the call's.
     pub(crate) limit: Instant,
+}
+
+impl<H: Handle> Lane<H> {
+    /// One that holds nothing, and has no time of sending.
+    #[inline(always)]
+    pub(super) fn until(limit: Instant) -> Self {
+        Self { permits: Default::default(), sent_at: Instant::NEVER, limit }
+    }
 }
 
 impl<H: Handle> core::fmt::Debug for Lane<H> {
@@ -23,29 +32,33 @@ impl<H: Handle> core::fmt::Debug for Lane<H> {
 }
 
 /// Wakes the queue even if an observer panics while the permit is being given back.
-struct WakeOnDrop<'a, H: Handle>(&'a Run<H>);
+struct WakeOnDrop<'a, T: Host>(&'a T);
 
-impl<H: Handle> Drop for WakeOnDrop<'_, H> {
+impl<T: Host> Drop for WakeOnDrop<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.0.wake_head();
+        if let Some(queue) = self.0.waiters() {
+            queue.wake_head(None);
+        }
     }
 }
 
 impl<H: Handle> Run<H> {
+    /// Closes the lane. After a panic it is still open, with the permits that were not yet reached.
     #[inline(always)]
-    fn release(&self, permit: Option<PermitOf<H>>, settlement: &Settlement, now: &mut Now) {
-        if let Some(permit) = permit {
-            let _wake = WakeOnDrop(self);
-            self.host().policy().settle(permit, settlement, &mut self.env(now));
+    fn release(&mut self, settlement: &Settlement, now: &mut Now) {
+        let (host, trace_id) = (self.handle.host(), &self.trace_id);
+        let _wake = WakeOnDrop(host);
+        if let Some(lane) = &mut self.lane {
+            host.settle(&mut lane.permits, settlement, &mut CallEnv { host, trace_id, now, waker: None });
         }
+        self.lane = None;
     }
 
-    /// Gives back the permit of an attempt that will not be started.
+    /// Gives back the permits of an attempt that will not be started.
     #[cold]
     pub(super) fn withdraw(&mut self, now: &mut Now) {
-        let permit = self.lane.take().and_then(|lane| lane.permit);
-        self.release(permit, &Settlement::REJECTED, now);
+        self.release(&Settlement::REJECTED, now);
     }
 
     /// Ends the attempt. A `latency` of `NEVER` stands for the time since it was sent.
@@ -57,13 +70,13 @@ impl<H: Handle> Run<H> {
         latency: Span,
         now: &mut Now,
     ) {
-        let Some(Lane { permit, sent_at, .. }) = self.lane.take() else { return };
+        let Some(Lane { sent_at, .. }) = self.lane else { return };
         self.note(outcome);
         // A stable connection was reported when it became so.
-        let reported = permit.is_none() && sent_at == Instant::NEVER;
+        let reported = sent_at == Instant::NEVER;
         outcome.excused = outcome.verdict() == Verdict::Abandoned && self.inbound;
         let settlement = &Settlement { outcome, sent_at, latency, true_costs };
-        self.release(permit, settlement, now);
+        self.release(settlement, now);
         if self.host().observer().is_enabled() && !reported {
             let latency = settlement.latency(&mut self.env(now));
             self.emit(EventKind::Settled { verdict: outcome.verdict(), latency });

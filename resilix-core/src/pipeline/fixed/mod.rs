@@ -13,7 +13,7 @@ pub use plan::Plan;
 use super::gate::Gate;
 use super::{Host, Limits, Pipeline};
 use crate::call::WaitQueue;
-use crate::policy::{BreakerPolicy, BulkheadPolicy, LimiterPolicy, Policy, PushbackPolicy, ThrottlerPolicy};
+use crate::policy::{BreakerPolicy, BulkheadPolicy, Env, LimiterPolicy, Policy, PushbackPolicy, Refusal, Request, Settlement, ThrottlerPolicy};
 use crate::retry::{BudgetPolicy, HedgePolicy};
 use crate::sync::{AtomicU32, Ordering};
 use crate::{Queue, Retry, TraceId};
@@ -100,6 +100,7 @@ impl<D: Declaration> Host for Fixed<D> {
     type Budget = Flash<D>;
     type Hedge = Flash<D>;
     type Waiters = D::Waiters;
+    type Permits = Option<<Order<D> as Policy>::Permit>;
 
     const HEDGES: bool = D::LAYOUT.hedge;
     const DRAINS: bool = D::LAYOUT.gate;
@@ -117,6 +118,18 @@ impl<D: Declaration> Host for Fixed<D> {
     #[inline(always)]
     fn policy(&self) -> &Order<D> {
         &self.policies
+    }
+
+    #[inline(always)]
+    fn admit(&self, permits: &mut Self::Permits, request: &mut Request, env: &mut impl Env) -> Result<(), Refusal> {
+        self.policies.admit(request, env).map(|permit| *permits = Some(permit))
+    }
+
+    #[inline(always)]
+    fn settle(&self, permits: &mut Self::Permits, settlement: &Settlement, env: &mut impl Env) {
+        if let Some(permit) = permits.take() {
+            self.policies.settle(permit, settlement, env);
+        }
     }
 
     #[inline(always)]
@@ -165,7 +178,7 @@ impl<D: Declaration> Host for Fixed<D> {
     }
 
     #[inline(always)]
-    fn counts(_: &<Order<D> as Policy>::Permit) -> bool {
+    fn counts(_: &Self::Permits) -> bool {
         false
     }
 

@@ -2,6 +2,7 @@
 
 mod builder;
 mod on_demand;
+mod permits;
 mod policies;
 mod settings;
 mod switch;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::vec::Vec;
 
 pub use builder::Builder;
+use permits::Permits;
 use policies::Policies;
 pub use settings::Settings;
 
@@ -20,7 +22,7 @@ use super::gate::Gate;
 use super::{Host, Limits, Pipeline};
 use crate::call::{WaitQueue, Waiter};
 use crate::config::{ConfigError, Live, Source, Tunable};
-use crate::policy::{BreakerPolicy, Policy};
+use crate::policy::{BreakerPolicy, Env, Policy, Refusal, Request, Settlement};
 use crate::random::Random;
 use crate::retry::{BudgetPolicy, HedgePolicy};
 use crate::sync::{AtomicU64, Lock, Ordering};
@@ -120,6 +122,7 @@ impl<R: Runtime, P: Policy, O: Observer> Host for Shared<R, P, O> {
     type Budget = Live<Budget>;
     type Hedge = Live<Hedge>;
     type Waiters = Vec<Waiter>;
+    type Permits = Permits<P::Permit>;
 
     #[inline]
     fn name(&self) -> &str {
@@ -134,6 +137,16 @@ impl<R: Runtime, P: Policy, O: Observer> Host for Shared<R, P, O> {
     #[inline]
     fn policy(&self) -> &Self::Policy {
         &self.policies.0
+    }
+
+    #[inline(always)]
+    fn admit(&self, permits: &mut Self::Permits, request: &mut Request, env: &mut impl Env) -> Result<(), Refusal> {
+        permits.take_from(&self.policies.0, request, env)
+    }
+
+    #[inline(always)]
+    fn settle(&self, permits: &mut Self::Permits, settlement: &Settlement, env: &mut impl Env) {
+        permits.give_back(&self.policies.0, settlement, env);
     }
 
     #[inline]
@@ -179,8 +192,8 @@ impl<R: Runtime, P: Policy, O: Observer> Host for Shared<R, P, O> {
     }
 
     #[inline]
-    fn counts(permit: &<Self::Policy as Policy>::Permit) -> bool {
-        Policies::<P>::counts(permit)
+    fn counts(permits: &Self::Permits) -> bool {
+        permits.has_bulkhead_slot()
     }
 
     fn counted_attempts(&self) -> u32 {

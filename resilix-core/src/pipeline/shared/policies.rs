@@ -24,7 +24,7 @@ type Load =
     (FairnessOnDemand, Switch<ThrottlerPolicy<Live<Throttler>>>, Switch<LimiterPolicy<Live<AdaptiveLimit>>>);
 /// The limits that the user set.
 type Caps = (Switch<BulkheadPolicy<Live<Bulkhead>>>, Switch<Rate>);
-type Quotas = Option<(NamedQuota, Option<NamedQuota>, Option<NamedQuota>)>;
+pub(super) type Quotas = Option<(NamedQuota, Option<NamedQuota>, Option<NamedQuota>)>;
 
 pub(super) type Order<P> = (Health, Load, Caps, Quotas, P);
 
@@ -84,11 +84,6 @@ impl<P: Policy> Policies<P> {
     pub(super) fn own(&self) -> &P {
         let (.., own) = &self.0;
         own
-    }
-
-    #[inline]
-    pub(super) fn counts((_, _, (bulkhead, _), ..): &<Order<P> as Policy>::Permit) -> bool {
-        bulkhead.is_some()
     }
 
     pub(super) fn counted_attempts(&self) -> u32 {

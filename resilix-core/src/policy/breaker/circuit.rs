@@ -1,6 +1,6 @@
 //! The breaker's state machine, which runs under its lock.
 
-use core::num::NonZeroU8;
+use core::num::NonZeroU16;
 use core::time::Duration;
 
 use super::window::{Tally, Window};
@@ -38,7 +38,7 @@ pub(super) struct Circuit {
 /// The answer to a call that asks to pass.
 pub(super) enum Admission {
     Pass,
-    Probe(NonZeroU8),
+    Probe(NonZeroU16),
     /// It may pass by chance. The ramp has this long to go.
     Ramp(Span),
     Wait(Span),
@@ -100,8 +100,8 @@ impl Circuit {
     }
 
     #[inline(always)]
-    fn probe_round(&self) -> NonZeroU8 {
-        NonZeroU8::MIN | self.round
+    fn probe_round(&self) -> NonZeroU16 {
+        NonZeroU16::MIN | u16::from(self.round)
     }
 
     fn age_window(&mut self, now: Instant, settings: &Breaker) {

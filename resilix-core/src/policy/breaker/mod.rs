@@ -6,7 +6,7 @@ mod gate;
 mod settings;
 mod window;
 
-use core::num::NonZeroU8;
+use core::num::NonZeroU16;
 use core::time::Duration;
 
 pub use circuit::BreakerSnapshot;
@@ -32,8 +32,8 @@ pub struct BreakerPolicy<S = Breaker> {
 #[derive(Debug)]
 pub struct BreakerPermit {
     generation: u16,
-    /// Without a tag of its own, so that the permit stays in two registers.
-    probe_round: Option<NonZeroU8>,
+    /// With no tag and no padding beside it, so that the permit stays in registers.
+    probe_round: Option<NonZeroU16>,
 }
 
 impl<S> BreakerPolicy<S> {
@@ -158,10 +158,12 @@ impl<S: Source<Breaker>> Policy for BreakerPolicy<S> {
 
     #[inline(always)]
     fn admit(&self, request: &mut Request, env: &mut impl Env) -> Result<BreakerPermit, Refusal> {
-        match self.gate.pass() {
-            Some(generation) => Ok(BreakerPermit { generation, probe_round: None }),
-            None => self.admit_locked(request, env),
-        }
+        // Taken apart, or a healthy call's permit would pass through the memory of the other's result.
+        let (generation, probe_round) = match self.gate.pass() {
+            Some(generation) => (generation, None),
+            None => self.admit_locked(request, env).map(|permit| (permit.generation, permit.probe_round))?,
+        };
+        Ok(BreakerPermit { generation, probe_round })
     }
 
     #[inline(always)]
