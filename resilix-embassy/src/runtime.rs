@@ -22,22 +22,24 @@ impl Runtime for Embassy {
 
     #[inline]
     fn timer(&self) -> EmbassyTimer {
-        EmbassyTimer
+        EmbassyTimer { polled: false }
     }
 }
 
-/// The timer of [`Embassy`]. It has no state, since embassy keeps one alarm for each task.
+/// The timer of [`Embassy`]. It holds no deadline, since embassy keeps one alarm for each task.
 ///
 /// embassy cannot cancel an alarm, so a task whose call ends early may be polled once more at the
 /// call's old deadline.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct EmbassyTimer;
+pub struct EmbassyTimer {
+    polled: bool,
+}
 
 impl Timer for EmbassyTimer {
     #[inline]
-    fn poll_until(self: Pin<&mut Self>, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
-        let now = now();
+    fn poll_until(mut self: Pin<&mut Self>, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
+        // A first deadline was made from a reading a moment ago. If it has passed, the alarm rings at once.
+        let now = if core::mem::replace(&mut self.polled, true) { now() } else { 0 };
         let due = Ticks::first_at(deadline, now);
         if due == now {
             return Poll::Ready(());

@@ -33,8 +33,9 @@ pub trait Clock {
 
 /// A one-shot alarm that can be set again and again.
 pub trait Timer {
-    /// Is ready once `deadline` has passed, and never before. Until then it arranges to wake the
-    /// task, in place of any earlier deadline. Dropping the timer releases the task's waker.
+    /// Is never ready before `deadline`. If it is pending it arranges to wake the task then, or at
+    /// once if that has passed, in place of any earlier deadline. Dropping the timer releases the
+    /// task's waker.
     fn poll_until(self: Pin<&mut Self>, cx: &mut Context<'_>, deadline: Instant) -> Poll<()>;
 }
 
