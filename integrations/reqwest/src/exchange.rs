@@ -24,9 +24,12 @@ pub(crate) struct Exchange<'a> {
 impl Exchange<'_> {
     #[inline]
     fn request_for(&mut self, attempt: Attempt) -> Request {
-        let copy = self.request.as_ref().filter(|_| self.options.may_retry()).and_then(Request::try_clone);
-        let request = copy.or_else(|| self.request.take());
-        let mut request = request.expect("a request that cannot be copied has one attempt");
+        let mut request = if self.options.may_retry() {
+            self.request.as_ref().and_then(Request::try_clone)
+        } else {
+            self.request.take()
+        }
+        .expect("a request that cannot be copied has one attempt");
         if let (Some(name), Some(remaining)) = (self.deadline_header, attempt.remaining()) {
             request.headers_mut().insert(name, milliseconds(remaining));
         }

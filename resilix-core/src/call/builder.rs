@@ -13,8 +13,9 @@ use super::judge::{ByResult, Meter, RetryIf};
 use super::lend::{Lent, Recovery};
 use super::operation::{Declare, Hedgeable, Operation};
 use super::permit::{Holding, Manual, Nothing};
-use super::run::{Repeat, Run};
+use super::run::Run;
 use super::shape::{Plain, Reporting};
+use super::terms::{Repeat, Terms};
 use super::{CallFuture, Permit, Setback};
 use crate::pipeline::{Handle, Host, RuntimeOf, TimerOf};
 use crate::policy::TrueCosts;
@@ -33,7 +34,7 @@ use crate::{Error, ErrorKind, Outcome, Priority, Tenant, TraceId};
 #[must_use = "a call does nothing until it is awaited"]
 pub struct Call<'a, H: Handle, O, C = ByResult, A = (), X = (), K = (), F = (), R = Plain, const N: usize = 0>
 {
-    pub(crate) run: Run<H>,
+    pub(super) terms: Terms<H>,
     tenant: Option<Tenant<'a>>,
     pub(super) op: O,
     pub(super) classifier: C,
@@ -47,8 +48,18 @@ pub struct Call<'a, H: Handle, O, C = ByResult, A = (), X = (), K = (), F = (), 
 impl<H: Handle, O, R> Call<'_, H, O, ByResult, (), (), (), (), R> {
     #[inline]
     pub(crate) fn new(handle: H, op: O, shape: R) -> Self {
-        let (run, classifier) = (Run::new(handle), ByResult);
-        Self { run, tenant: None, op, classifier, amendments: (), cancel: (), front: (), fallback: (), shape }
+        let (terms, classifier) = (Terms::new(handle), ByResult);
+        Self {
+            terms,
+            tenant: None,
+            op,
+            classifier,
+            amendments: (),
+            cancel: (),
+            front: (),
+            fallback: (),
+            shape,
+        }
     }
 }
 
@@ -56,7 +67,7 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     /// How much the call matters when there is not room for all. The default is critical.
     #[inline]
     pub fn priority(mut self, priority: Priority) -> Self {
-        self.run.request.priority = priority;
+        self.terms.request.priority = priority;
         self
     }
 
@@ -65,7 +76,7 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     #[inline]
     pub fn tenant(mut self, tenant: impl Into<Tenant<'a>>) -> Self {
         let tenant = tenant.into();
-        self.run.request.tenant = Some(tenant.fingerprint());
+        self.terms.request.tenant = Some(tenant.fingerprint());
         self.tenant = Some(tenant);
         self
     }
@@ -73,7 +84,7 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     /// What each attempt takes from the rate limit. The default is 1.
     #[inline]
     pub fn cost(mut self, cost: u32) -> Self {
-        self.run.request.cost = cost;
+        self.terms.request.cost = cost;
         self
     }
 
@@ -81,15 +92,15 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     /// has no such quota, the call fails with [`ErrorKind::UnknownQuota`].
     pub fn cost_of(mut self, quota: &str, cost: u32) -> Self {
         let index = self.quota_index(quota);
-        if let Some(place) = self.run.request.quota_costs.get_mut(index) {
+        if let Some(place) = self.terms.request.quota_costs.get_mut(index) {
             *place = cost;
         }
         self
     }
 
     fn quota_index(&mut self, quota: &str) -> usize {
-        self.run.host().quota_index(quota).unwrap_or_else(|| {
-            self.run.fault = Some(ErrorKind::UnknownQuota);
+        self.terms.handle.host().quota_index(quota).unwrap_or_else(|| {
+            self.terms.fault = Some(ErrorKind::UnknownQuota);
             0
         })
     }
@@ -99,14 +110,14 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     /// it cuts short does not count against the upstream.
     #[inline]
     pub fn deadline(mut self, deadline: impl Deadline<RuntimeOf<H>>) -> Self {
-        self.run.deadline = self.run.deadline.min(deadline.resolve(self.run.host().runtime()));
+        self.terms.deadline = self.terms.deadline.min(deadline.resolve(self.terms.handle.host().runtime()));
         self
     }
 
     /// Never repeats or hedges the call, unless an attempt was provably unsent.
     #[inline]
     pub fn at_most_once(mut self) -> Self {
-        self.run.repeat = Repeat::AtMostOnce;
+        self.terms.repeat = Repeat::AtMostOnce;
         self
     }
 
@@ -114,7 +125,7 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     /// up its input, such as a request with a streamed body.
     #[inline]
     pub fn no_retry(mut self) -> Self {
-        self.run.repeat = Repeat::Never;
+        self.terms.repeat = Repeat::Never;
         self
     }
 
@@ -122,14 +133,14 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     /// their [`deadline`](Self::deadline), they do not open the breaker unless they were slow.
     #[inline]
     pub fn inbound(mut self) -> Self {
-        self.run.inbound = true;
+        self.terms.inbound = true;
         self
     }
 
     /// The id that the call's events and report carry. Without one, an id is made when needed.
     #[inline]
     pub fn trace_id(mut self, id: u128) -> Self {
-        self.run.trace_id = TraceId::from(id);
+        self.terms.trace_id = TraceId::from(id);
         self
     }
 
@@ -140,7 +151,7 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
     where
         O: Declare,
     {
-        self.run.repeat = Repeat::Idempotent;
+        self.terms.repeat = Repeat::Idempotent;
         self.map_op(O::declare)
     }
 
@@ -168,7 +179,7 @@ impl<'a, H: Handle, O, C, A, X, K, F, R, const N: usize> Call<'a, H, O, C, A, X,
         O: Hedgeable<H, Hedged = Hedged>,
     {
         const { assert!(<H::Host>::HEDGES, "to hedge in a static pipeline, add `.hedge(..)` to its plan") };
-        let handle = self.run.handle.clone();
+        let handle = self.terms.handle.clone();
         self.map_op(|op| op.hedged(handle))
     }
 
@@ -238,8 +249,8 @@ where
 impl<'a, H: Handle, O, C, A, X, K, R> Call<'a, H, O, C, A, X, K, (), R> {
     /// Keeps up to `N` errors before the last, for [`Error::history`]. Put it before `fallback`.
     pub fn history<const N: usize>(self) -> Call<'a, H, O, C, A, X, K, (), R, N> {
-        let Self { run, tenant, op, classifier, amendments, cancel, front, fallback, shape } = self;
-        Call { run, tenant, op, classifier, amendments, cancel, front, fallback, shape }
+        let Self { terms, tenant, op, classifier, amendments, cancel, front, fallback, shape } = self;
+        Call { terms, tenant, op, classifier, amendments, cancel, front, fallback, shape }
     }
 }
 
@@ -292,7 +303,7 @@ impl<H: Handle> Call<'_, H, Nothing, ByResult, (), (), (), (), Manual> {
     /// The refusal, which is [`ErrorKind::QueueFull`] if others are waiting ahead of it.
     #[inline]
     pub fn now(self) -> Result<Permit<H>, Error<Infallible>> {
-        Permit::now(self.run)
+        Permit::now(self.terms)
     }
 }
 
@@ -321,7 +332,7 @@ impl<'a, H: Handle, O, C, A, X, K: Bind<'a>, F, R, const N: usize> Call<'a, H, O
     #[inline]
     pub(super) fn into_flow<T, E>(mut self) -> Flow<H, O, T, E, C, A, X, K, F, R, N> {
         self.front.bind(self.tenant);
-        let attempts = Attempts::new(self.op, self.run, self.classifier, self.amendments);
+        let attempts = Attempts::new(self.op, Run::new(self.terms), self.classifier, self.amendments);
         Flow::new(attempts, self.cancel, self.front, self.fallback, self.shape)
     }
 }
@@ -338,7 +349,7 @@ where
 
     #[inline]
     fn into_future(self) -> Self::IntoFuture {
-        let timer = self.run.host().runtime().timer();
+        let timer = self.terms.handle.host().runtime().timer();
         CallFuture::new(self.into_flow(), timer)
     }
 }
@@ -348,7 +359,7 @@ macro_rules! map_part {
     ($name:ident: $part:ident, $old:ident -> <$($new:ident),*>, $($kept:ident)*) => {
         #[inline]
         pub(crate) fn $name<New>(self, map: impl FnOnce($old) -> New) -> Call<'a, H, $($new),*, N> {
-            Call { run: self.run, tenant: self.tenant, $part: map(self.$part), $($kept: self.$kept),* }
+            Call { terms: self.terms, tenant: self.tenant, $part: map(self.$part), $($kept: self.$kept),* }
         }
     };
 }

@@ -24,6 +24,7 @@ mod reconnect;
 pub(crate) mod run;
 mod shape;
 mod stream;
+mod terms;
 
 pub use attempt::Attempt;
 #[cfg(feature = "std")]
@@ -41,6 +42,7 @@ pub(crate) use queue::WaitQueue;
 pub use queue::Waiter;
 pub use shape::Report;
 pub use stream::CallStream;
+pub(crate) use terms::Terms;
 
 /// The types that record a [`Call`]'s options. Only code that names a call's future needs them.
 pub mod parts {

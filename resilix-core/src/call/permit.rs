@@ -9,6 +9,7 @@ use super::front::Ended;
 use super::operation::{Operation, Side};
 use super::run::{Now, Run};
 use super::shape::Shape;
+use super::terms::Terms;
 use super::{Attempt, Progress};
 use crate::error::Errors;
 use crate::pipeline::{Handle, Host};
@@ -36,14 +37,15 @@ impl<H: Handle> Permit<H> {
 
     /// Asks for admission once, with no waiting.
     #[inline]
-    pub(super) fn now(mut run: Run<H>) -> Result<Self, Error<Infallible>> {
-        let now = &mut Now::new();
+    pub(super) fn now(terms: Terms<H>) -> Result<Self, Error<Infallible>> {
+        let mut permit = Self::new(Run::new(terms));
+        let (run, now) = (&mut permit.run, &mut Now::new());
         let kind = match run
             .begin(false, false, now)
             .map_err(Progress::Done)
             .and_then(|()| run.poll_admit(None, now))
         {
-            Ok(()) => return Ok(Self::new(run)),
+            Ok(()) => return Ok(permit),
             Err(Progress::Done(kind)) => kind,
             Err(Progress::Wait(_)) => ErrorKind::QueueFull,
         };

@@ -7,6 +7,7 @@ use core::time::Duration;
 
 use super::{Handle, Host, Pipeline};
 use crate::ConfigError;
+use crate::call::Terms;
 use crate::call::run::{Now, Run};
 use crate::policy::{BreakerState, Policy, PolicyMetrics};
 use crate::time::{Clock, Instant, Runtime, Span, Timer};
@@ -51,7 +52,7 @@ impl<H: Handle> Pipeline<H> {
     /// The pipeline has no breaker.
     pub fn force_breaker(&self, forced: Option<Forced>) -> Result<(), ConfigError> {
         let breaker = self.0.host().breaker().ok_or(ConfigError::new("breaker", "is not set"))?;
-        let (run, now) = (Run::new(self.0.host()), &mut Now::new());
+        let (run, now) = (Run::new(Terms::new(self.0.host())), &mut Now::new());
         let env = &mut run.env(now);
         match forced {
             Some(Forced::Open) => breaker.force_open(env),

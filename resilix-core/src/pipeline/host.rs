@@ -25,6 +25,14 @@ impl Limits {
     }
 }
 
+/// One policy's refusal, after which the others have their permits back.
+#[derive(Debug)]
+pub struct Denial {
+    pub(crate) refusal: Refusal,
+    /// False if, even for a moment, the call held nothing that another could be waiting for.
+    pub(crate) held_room: bool,
+}
+
 /// A pipeline's settings and state. Only this crate implements it; use it as a bound.
 ///
 /// A part that a pipeline can never have is a constant `None`, and its code is left out.
@@ -62,7 +70,12 @@ pub trait Host {
     fn policy(&self) -> &Self::Policy;
     /// Asks every policy, and leaves `permits` empty if one refuses.
     #[doc(hidden)]
-    fn admit(&self, permits: &mut Self::Permits, request: &mut Request, env: &mut impl Env) -> Result<(), Refusal>;
+    fn admit(
+        &self,
+        permits: &mut Self::Permits,
+        request: &mut Request,
+        env: &mut impl Env,
+    ) -> Result<(), Denial>;
     /// Gives back whatever is in `permits`.
     #[doc(hidden)]
     fn settle(&self, permits: &mut Self::Permits, settlement: &Settlement, env: &mut impl Env);

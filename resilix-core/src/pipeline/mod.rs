@@ -14,8 +14,8 @@ pub use fixed::parts as fixed_parts;
 pub use fixed::{Fixed, Plan, StaticPipeline};
 #[cfg(feature = "std")]
 pub use health::Health;
+pub(crate) use host::{Denial, Limits, PermitsOf, RuntimeOf, TimerOf};
 pub use host::{Handle, Host};
-pub(crate) use host::{Limits, PermitsOf, RuntimeOf, TimerOf};
 #[cfg(feature = "std")]
 pub use shared::{Builder, Settings, Shared, SharedPipeline};
 

@@ -6,7 +6,7 @@ use super::env::CallEnv;
 use super::{Fare, Lane, Now, Phase, Run};
 use crate::call::queue::{Ticket, Turn};
 use crate::call::{Attempt, Halt, Progress};
-use crate::pipeline::{Handle, Host};
+use crate::pipeline::{Denial, Handle, Host};
 use crate::policy::{Policy, Refusal, Request, Until, Wait};
 use crate::time::{Instant, Span};
 use crate::{ErrorKind, EventKind};
@@ -66,11 +66,15 @@ impl<H: Handle> Run<H> {
                 self.withdraw(now);
                 Refusal::new(ErrorKind::QueueFull, Wait::ForRelease)
             }
-            Err(refusal) => refusal,
+            Err(Denial { refusal, held_room }) => {
+                self.lane = None;
+                // What this call held for a moment may be why the head was last refused.
+                if held_room {
+                    self.wake_head();
+                }
+                refusal
+            }
         };
-        self.lane = None;
-        // What this call held for a moment may be why the head was last refused.
-        self.wake_head();
         if !self.host().limits().dry_run {
             return Err(refusal);
         }

@@ -1,6 +1,6 @@
 //! Sending a second attempt beside a slow one.
 
-use super::{Fare, Lane, Now, Repeat, Run};
+use super::{Fare, Lane, Now, Repeat, Run, Terms};
 use crate::call::Attempt;
 use crate::pipeline::{Handle, Host};
 use crate::policy::{Policy, Request, Settlement, TrueCosts};
@@ -29,7 +29,7 @@ impl<H: Handle> Twin<H> {
 impl<H: Handle> Drop for Twin<H> {
     fn drop(&mut self) {
         if self.lane.is_some() {
-            let mut run = Run::new(self.handle.clone());
+            let mut run = Run::new(Terms::new(self.handle.clone()));
             (run.trace_id, run.lane) = (self.trace_id, self.lane.take());
             run.settle(Verdict::Abandoned.into(), TrueCosts::UNKNOWN, Span::NEVER, &mut Now::new());
         }

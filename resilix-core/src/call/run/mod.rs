@@ -16,21 +16,12 @@ pub(crate) use hedging::Twin;
 pub(crate) use settling::Lane;
 
 use super::queue::Ticket;
+use super::terms::{Repeat, Terms};
 use crate::error::Failure;
 use crate::pipeline::{Handle, Host};
 use crate::policy::{Policy, Request};
 use crate::time::{Instant, Span};
 use crate::{Ending, ErrorKind, EventKind, Observer, Outcome, TraceId, Verdict};
-
-/// What the caller has said about repeating the call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Repeat {
-    Unsaid,
-    Idempotent,
-    AtMostOnce,
-    /// Not even after an attempt that was unsent.
-    Never,
-}
 
 #[derive(Clone, Copy, Debug)]
 enum Phase {
@@ -52,16 +43,14 @@ enum Fare {
     Paid,
 }
 
-/// One call's state.
+/// One call's state, which starts from its [`Terms`].
 pub struct Run<H: Handle> {
     pub(crate) handle: H,
     pub(crate) request: Request,
     pub(crate) trace_id: TraceId,
-    pub(crate) repeat: Repeat,
-    /// Whether it serves a client, who may leave for reasons of its own.
-    pub(crate) inbound: bool,
-    /// Why the call cannot be made at all.
-    pub(crate) fault: Option<ErrorKind>,
+    repeat: Repeat,
+    inbound: bool,
+    fault: Option<ErrorKind>,
     /// The caller's until `begin`, and then the earlier of that and the total limit.
     pub(crate) deadline: Instant,
     deadline_is_callers: bool,
@@ -86,15 +75,16 @@ pub struct Run<H: Handle> {
 
 impl<H: Handle> Run<H> {
     #[inline]
-    pub(crate) fn new(handle: H) -> Self {
+    pub(crate) fn new(terms: Terms<H>) -> Self {
+        let Terms { handle, request, trace_id, repeat, inbound, fault, deadline } = terms;
         Self {
             handle,
-            request: Request::new(),
-            trace_id: TraceId::NONE,
-            repeat: Repeat::Unsaid,
-            inbound: false,
-            fault: None,
-            deadline: Instant::NEVER,
+            request,
+            trace_id,
+            repeat,
+            inbound,
+            fault,
+            deadline,
             deadline_is_callers: true,
             timed: false,
             started: Instant::ZERO,
@@ -217,7 +207,7 @@ impl<H: Handle> Run<H> {
 
     /// Hands the call over to a new owner.
     pub(crate) fn take(&mut self) -> Self {
-        core::mem::replace(self, Self::new(self.handle.clone()))
+        core::mem::replace(self, Self::new(Terms::new(self.handle.clone())))
     }
 
     #[cold]

@@ -52,14 +52,14 @@ impl<H: Handle, O, C, A, X, F, const N: usize> Call<'_, StreamHandle<H>, O, C, A
     /// The default is the pipeline's `attempt_timeout`, or else its `timeout`. The first item is
     /// subject to `attempt_timeout`, or to this limit if the pipeline has none.
     pub fn idle_timeout(mut self, limit: Duration) -> Self {
-        self.run.handle.idle = Span::of(limit);
+        self.terms.handle.idle = Span::of(limit);
         self
     }
 
     /// The limit on the whole stream, from its first poll, in place of the pipeline's `timeout`. It
     /// may be longer than that, which then limits each attempt's wait for its first item.
     pub fn total_timeout(mut self, limit: Duration) -> Self {
-        self.run.handle.total = Span::of(limit);
+        self.terms.handle.total = Span::of(limit);
         self
     }
 
@@ -72,7 +72,7 @@ impl<H: Handle, O, C, A, X, F, const N: usize> Call<'_, StreamHandle<H>, O, C, A
     where
         O: Operation<StreamHandle<H>, Value = Option<T>, Error = E>,
     {
-        let timer = self.run.host().runtime().timer();
+        let timer = self.terms.handle.host().runtime().timer();
         CallStream::new(self.map_shape(|_| FirstItem::new()).into_flow(), timer)
     }
 }

@@ -11,9 +11,12 @@ use parts::{Declaration, Flash, Fresh, In, PolicyIn, Room};
 pub use plan::Plan;
 
 use super::gate::Gate;
-use super::{Host, Limits, Pipeline};
+use super::{Denial, Host, Limits, Pipeline};
 use crate::call::WaitQueue;
-use crate::policy::{BreakerPolicy, BulkheadPolicy, Env, LimiterPolicy, Policy, PushbackPolicy, Refusal, Request, Settlement, ThrottlerPolicy};
+use crate::policy::{
+    BreakerPolicy, BulkheadPolicy, Env, LimiterPolicy, Policy, PushbackPolicy, Request, Settlement,
+    ThrottlerPolicy,
+};
 use crate::retry::{BudgetPolicy, HedgePolicy};
 use crate::sync::{AtomicU32, Ordering};
 use crate::{Queue, Retry, TraceId};
@@ -121,8 +124,15 @@ impl<D: Declaration> Host for Fixed<D> {
     }
 
     #[inline(always)]
-    fn admit(&self, permits: &mut Self::Permits, request: &mut Request, env: &mut impl Env) -> Result<(), Refusal> {
-        self.policies.admit(request, env).map(|permit| *permits = Some(permit))
+    fn admit(
+        &self,
+        permits: &mut Self::Permits,
+        request: &mut Request,
+        env: &mut impl Env,
+    ) -> Result<(), Denial> {
+        *permits =
+            Some(self.policies.admit(request, env).map_err(|refusal| Denial { refusal, held_room: true })?);
+        Ok(())
     }
 
     #[inline(always)]

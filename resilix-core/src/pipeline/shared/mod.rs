@@ -19,10 +19,10 @@ use policies::Policies;
 pub use settings::Settings;
 
 use super::gate::Gate;
-use super::{Host, Limits, Pipeline};
+use super::{Denial, Host, Limits, Pipeline};
 use crate::call::{WaitQueue, Waiter};
 use crate::config::{ConfigError, Live, Source, Tunable};
-use crate::policy::{BreakerPolicy, Env, Policy, Refusal, Request, Settlement};
+use crate::policy::{BreakerPolicy, Env, Policy, Request, Settlement};
 use crate::random::Random;
 use crate::retry::{BudgetPolicy, HedgePolicy};
 use crate::sync::{AtomicU64, Lock, Ordering};
@@ -140,7 +140,12 @@ impl<R: Runtime, P: Policy, O: Observer> Host for Shared<R, P, O> {
     }
 
     #[inline(always)]
-    fn admit(&self, permits: &mut Self::Permits, request: &mut Request, env: &mut impl Env) -> Result<(), Refusal> {
+    fn admit(
+        &self,
+        permits: &mut Self::Permits,
+        request: &mut Request,
+        env: &mut impl Env,
+    ) -> Result<(), Denial> {
         permits.take_from(&self.policies.0, request, env)
     }
 

@@ -4,6 +4,7 @@
 //! moving their empty places about would be a quarter of a call's work.
 
 use super::policies::{Order, Quotas};
+use crate::pipeline::Denial;
 use crate::policy::{
     BreakerPermit, Env, FairnessPermit, LimiterPermit, Policy, RateLimitPermit, Refusal, Request, Settlement,
     ThrottlerPermit,
@@ -43,14 +44,27 @@ impl<Own> Permits<Own> {
         policies: &Order<P>,
         request: &mut Request,
         env: &mut impl Env,
-    ) -> Result<(), Refusal> {
-        self.take_each(policies, request, env).inspect_err(|_| self.withdraw(policies, env))
+    ) -> Result<(), Denial> {
+        let (.., quotas, own) = policies;
+        if let Err(refusal) = self.take_simple(policies, request, env) {
+            let BuiltIn { fairness, limiter, bulkhead, rate, .. } = &self.built_in;
+            let held_room = fairness.is_some() || limiter.is_some() || bulkhead.is_some() || rate.is_some();
+            self.withdraw(policies, env);
+            return Err(Denial { refusal, held_room });
+        }
+        // Either may be several policies, of which one gave a permit that another's refusal took back.
+        let taken = fill(&mut self.built_in.quotas, quotas, request, env)
+            .and_then(|()| own.admit(request, env).map(|permit| self.own = Some(permit)));
+        taken.map_err(|refusal| {
+            self.withdraw(policies, env);
+            Denial { refusal, held_room: true }
+        })
     }
 
     #[inline(always)]
-    fn take_each<P: Policy<Permit = Own>>(
+    fn take_simple<P>(
         &mut self,
-        ((pushback, breaker), (fairness, throttler, limiter), (bulkhead, rate), quotas, own): &Order<P>,
+        ((pushback, breaker), (fairness, throttler, limiter), (bulkhead, rate), ..): &Order<P>,
         request: &mut Request,
         env: &mut impl Env,
     ) -> Result<(), Refusal> {
@@ -61,9 +75,7 @@ impl<Own> Permits<Own> {
         fill(&mut places.throttler, throttler, request, env)?;
         fill(&mut places.limiter, limiter, request, env)?;
         fill(&mut places.bulkhead, bulkhead, request, env)?;
-        fill(&mut places.rate, rate, request, env)?;
-        fill(&mut places.quotas, quotas, request, env)?;
-        own.admit(request, env).map(|permit| self.own = Some(permit))
+        fill(&mut places.rate, rate, request, env)
     }
 
     #[cold]
