@@ -82,6 +82,7 @@ impl Contender {
             let runtime =
                 tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
             let runtime = runtime.expect("a tokio runtime");
+            expect_an_earlier_timer(&runtime);
             let start = Arc::new(Start::new(threads));
             let tasks: Vec<_> = (0..threads)
                 .map(|_| {
@@ -106,6 +107,13 @@ impl Contender {
     pub fn run(&self, threads: usize, calls: u64) -> Vec<Batch> {
         (self.run)(threads, calls)
     }
+}
+
+/// A busy service always has a timer due before a new call's. With none, each of tokio's own would
+/// cost a system call to wake the driver, which would flatter us.
+fn expect_an_earlier_timer(runtime: &tokio::runtime::Runtime) {
+    runtime.spawn(async { tokio::time::sleep(Duration::from_secs(5)).await });
+    runtime.block_on(async { tokio::time::sleep(Duration::from_millis(1)).await });
 }
 
 /// Calls that fill a new thread's pools before it is timed.
