@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use postcard::experimental::max_size::MaxSize;
 use resilix_core::Verdict::{Abandoned, Overload, Rejected, Success, Transient};
-use resilix_core::policy::{Env, FairnessPolicy, Request};
-use resilix_core::time::Instant;
+use resilix_core::policy::{Env, FairnessPolicy, Request, Settlement};
+use resilix_core::time::{Instant, MAX_DURATION};
 use resilix_core::{Breaker, Bulkhead, Outcome, Policy, Priority, Pushback, RateLimit, Throttler};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -58,4 +58,19 @@ fn every_policy_survives_any_snapshot_and_any_clock_reading() {
     survives_damage(FairnessPolicy::<4>::new());
     survives_damage(Pushback::new().build().unwrap());
     survives_damage(Bulkhead::new(4).build().unwrap());
+}
+
+#[test]
+fn no_cost_or_snapshot_puts_a_bucket_in_debt_for_over_a_year() {
+    let mut world = World::new();
+    let [fast, slow] = [1_000, 1].map(|limit| RateLimit::per_second(limit).burst(10).build().unwrap());
+    for bucket in [&fast, &slow] {
+        let attempt = world.begin(bucket);
+        bucket.settle(attempt.permit, &Settlement::new(Success, secs(0)).with_true_cost(1 << 31), &mut world);
+    }
+    assert_eq!(world.told_to_wait(&fast), Duration::from_millis((1 << 31) - 9));
+    assert_eq!(world.told_to_wait(&slow), MAX_DURATION + secs(1));
+
+    slow.restore(&fast.snapshot(world.now), secs(0), world.now);
+    assert_eq!(world.told_to_wait(&slow), MAX_DURATION + secs(1));
 }

@@ -140,7 +140,7 @@ impl<S: Source<RateLimit>, const SLOTS: usize> RateLimitPolicy<S, SLOTS> {
                 let (spent, now) = self.bucket.hold(reading, scale);
                 let spent =
                     spent.saturating_sub(scale.of_tokens(refund.into())) + scale.of_tokens(debt.into());
-                self.bucket.put(spent, now, scale);
+                self.bucket.put(settings.repayable(spent), now, scale);
             } else {
                 window.expire(reading);
                 window.refund(refund, Instant::from_nanos(permit.expires.get()), reading, settings);

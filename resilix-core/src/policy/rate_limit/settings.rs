@@ -4,7 +4,7 @@ use super::bucket::Scale;
 use super::{DEFAULT_SLOTS, RateLimitPolicy};
 use crate::config::{ConfigError, check};
 use crate::policy::pressure::DEFAULT_RESERVE_PERCENT;
-use crate::time::Span;
+use crate::time::{MAX_DURATION, Span};
 
 /// Settings for a limit on the cost of the calls that start in a period.
 ///
@@ -99,6 +99,14 @@ impl RateLimit {
     #[inline(always)]
     pub(super) fn capacity(&self) -> u32 {
         self.burst.unwrap_or(self.limit)
+    }
+
+    /// Forgives what a bucket could not repay within the longest duration, so that one absurd cost or
+    /// snapshot does not shut it for good.
+    #[inline]
+    pub(super) fn repayable(&self, spent_ticks: u64) -> u64 {
+        let full = self.scale.of_tokens(self.capacity().into());
+        spent_ticks.min(full.saturating_add(self.scale.of_span(Span::of(MAX_DURATION))))
     }
 }
 

@@ -85,7 +85,7 @@ impl<const SLOTS: usize> RateLimitSnapshot<SLOTS> {
                 };
                 // A smaller bucket starts empty, and owes only what the larger one did.
                 let debt = self.tokens().saturating_sub(self.capacity.into());
-                let ticks = ticks.min(scale.of_tokens(debt.saturating_add(burst.into())));
+                let ticks = settings.repayable(ticks.min(scale.of_tokens(debt.saturating_add(burst.into()))));
                 bucket.put(ticks.saturating_sub(scale.of_span(away)), now, scale);
             }
         }
