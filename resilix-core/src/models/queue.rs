@@ -2,7 +2,7 @@
 
 use super::support::{Pipeline, builder, endless_call, load, quick_call};
 use crate::sync::{model, race};
-use crate::{AdaptiveLimit, Bulkhead, Queue, Verdict};
+use crate::{AdaptiveLimit, Bulkhead, Queue, RateLimit, Verdict};
 
 fn one_slot() -> Pipeline {
     builder().bulkhead(Bulkhead::new(1)).queue(Queue::new(2)).build().unwrap()
@@ -48,5 +48,16 @@ fn woken_waiter_against_a_newcomer() {
         // The newcomer may hold the slot for a moment, before it sees that it may not pass.
         let (head, _) = race(|| head.run(), || pipeline.permit().now().is_ok());
         assert_eq!((head.finish(), load(&pipeline)), (Some(Ok(())), (0, 0)));
+    });
+}
+
+#[test]
+fn call_against_one_that_holds_the_slot_until_a_later_policy_refuses() {
+    model(|| {
+        let limits = builder().bulkhead(Bulkhead::new(1)).rate_limit(RateLimit::per_second(5).burst(5));
+        let pipeline = limits.queue(Queue::new(1)).build().unwrap();
+        let call = quick_call(&pipeline);
+        let (call, _) = race(|| call.run(), || pipeline.permit().cost(6).now().is_ok());
+        assert_eq!((call.finish(), load(&pipeline)), (Some(Ok(())), (0, 0)));
     });
 }

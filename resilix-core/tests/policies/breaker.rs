@@ -363,3 +363,38 @@ fn a_setting_out_of_range_is_named() {
         assert_eq!(settings.build().unwrap_err().field(), format!("breaker.{field}"));
     }
 }
+
+#[test]
+fn the_older_bucket_counts_for_the_room_that_the_newer_one_leaves() {
+    let (breaker, mut world) =
+        fresh(BY_RATE.window_calls(10).failure_percent(40).slow_after(secs(1)).slow_percent(100));
+    for _ in 0..3 {
+        let attempt = world.begin(&breaker);
+        world.wait(secs(1));
+        world.end(&breaker, attempt, Timeout);
+    }
+    world.calls(&breaker, 9, Success);
+    // Two calls have spilled, so eight tenths of the three bad ones remain.
+    assert!(matches!(
+        world.metrics(&breaker),
+        PolicyMetrics::Breaker { calls: 10, failures: 2, slow: 2, .. }
+    ));
+    assert_eq!(world.calls(&breaker, 9, Transient), 3);
+}
+
+#[test]
+fn an_overload_is_not_a_slow_call_however_long_it_took() {
+    let (breaker, mut world) = fresh(Breaker::new().slow_after(secs(1)));
+    let attempt = world.begin(&breaker);
+    world.wait(secs(2));
+    world.end(&breaker, attempt, Overload);
+    assert!(matches!(world.metrics(&breaker), PolicyMetrics::Breaker { calls: 0, slow: 0, .. }));
+}
+
+#[test]
+fn only_a_breaker_that_takes_rates_needs_its_calls_timed() {
+    let by_count = Breaker::new().by_failure_rate(false);
+    let timed = [by_count, by_count.slow_after(secs(1)), Breaker::new()]
+        .map(|settings| Some(fresh(settings).0).is_timed());
+    assert_eq!(timed, [false, true, true]);
+}

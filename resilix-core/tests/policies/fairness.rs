@@ -151,3 +151,14 @@ fn a_lone_tenant_and_calls_with_none_are_never_in_excess() {
     }
     assert_eq!(world.clock_reads, 0);
 }
+
+#[test]
+fn a_tenant_is_charged_by_cost_and_not_by_calls() {
+    let (fairness, mut world) = (FairnessPolicy::<4>::new(), World::new());
+    let (costly, frequent) = (Request::new().with_tenant(1), Request::new().with_tenant(2));
+    world.call(&fairness, costly.with_cost(100), Success);
+    (0..10).for_each(|_| _ = world.call(&fairness, frequent, Success));
+    let [costly, frequent] =
+        [costly, frequent].map(|request| world.admit(&fairness, request).unwrap().request.excess);
+    assert!(costly > 0 && frequent == 0, "{costly} and {frequent}");
+}

@@ -2,6 +2,7 @@
 
 mod breaker;
 mod fairness;
+mod hedge;
 mod limiter;
 mod metering;
 mod priority;

@@ -283,3 +283,14 @@ fn a_setting_out_of_range_is_named() {
         assert_eq!(settings.build().unwrap_err().field(), format!("rate_limit.{field}"));
     }
 }
+
+#[test]
+fn a_window_takes_on_what_a_bucket_spent_unless_a_period_has_passed() {
+    let (bucket, mut world) = (RateLimit::per_second(10).burst(10).build().unwrap(), World::new());
+    world.calls(&bucket, 7, Success);
+    for (away, left) in [(ms(999), 3), (secs(1), 10)] {
+        let window = RateLimit::per_second(10).build().unwrap();
+        window.restore(&bucket.snapshot(world.now), away, world.now);
+        assert_eq!(world.calls(&window, 20, Success), left);
+    }
+}

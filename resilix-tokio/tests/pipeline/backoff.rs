@@ -18,6 +18,7 @@ fn each_kind_grows_as_it_says() {
     assert_eq!(exact(Backoff::linear(ms(100)).cap(ms(350)), 5), [100, 200, 300, 350, 350]);
     assert_eq!(exact(Backoff::exponential(ms(100)), 3), [100, 200, 400]);
     assert_eq!(exact(Backoff::exponential(ms(100)).factor(1.5), 4), [100, 150, 225, 337]);
+    assert_eq!(exact(Backoff::exponential(ms(100)).factor(1.0), 2), [100, 100]);
 }
 
 #[test]

@@ -117,3 +117,23 @@ async fn a_fallback_runs_outside_the_time_limit_and_can_decline() {
     let cancelled = pipeline.call(fail).fallback(slow_default).cancel(tokio::time::sleep(secs(2))).await;
     assert_eq!(cancelled.unwrap_err().kind(), ErrorKind::Cancelled);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_permit_has_a_trace_id_only_if_it_is_given_one_or_observed() {
+    let (log, unobserved) = (Log::default(), builder().build().unwrap());
+    assert_eq!(unobserved.permit().now().unwrap().trace_id(), None);
+    assert_eq!(unobserved.permit().trace_id(7).now().unwrap().trace_id(), Some(7.into()));
+
+    let observed = builder().observer(log.clone()).build().unwrap();
+    let made = observed.permit().now().unwrap().trace_id();
+    assert_eq!(made, Some(log.events()[0].1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_event_names_only_the_limit_that_ran_out() {
+    let log = Log::default();
+    let pipeline = builder().timeout(secs(1)).observer(log.clone()).build().unwrap();
+    pipeline.call(hang).await.unwrap_err();
+    let timeouts = log.kinds().into_iter().filter(|kind| matches!(kind, EventKind::TimedOut { .. }));
+    assert_eq!(timeouts.collect::<Vec<_>>(), [EventKind::TimedOut { kind: ErrorKind::Timeout }]);
+}

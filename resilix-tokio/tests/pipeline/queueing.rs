@@ -210,8 +210,12 @@ async fn a_release_in_another_pipeline_frees_a_waiter_on_a_shared_bulkhead() {
     let bulkhead = Arc::new(Bulkhead::new(1).build().unwrap());
     let [one, other] =
         [(); 2].map(|()| builder().policy(bulkhead.clone()).queue(Queue::new(1)).build().unwrap());
-    let holder = one.call(|attempt| after(secs(1), succeed(attempt)));
-    let (_, waited) = tokio::join!(biased; holder, other.call(succeed).report());
+    let held = one.permit().now().unwrap();
+    // In a task of its own, which nothing else would wake.
+    let waiter = tokio::spawn(async move { other.call(succeed).deadline(secs(9)).report().await });
+    sleep(secs(1)).await;
+    held.settle(Verdict::Success);
+    let waited = waiter.await.unwrap();
     assert!(waited.result.is_ok() && (secs(1)..ms(1_010)).contains(&waited.elapsed));
 }
 
@@ -256,4 +260,50 @@ async fn threads_never_exceed_the_bulkhead_or_lose_a_wake_up() {
     }
     tasks.join_all().await;
     assert_eq!((gauges(&pipeline).in_flight, gauges(&pipeline).waiting), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiter_times_out_on_time_behind_a_later_one_of_higher_priority() {
+    let pipeline = queued(1, Queue::new(2).timeout(ms(100)));
+    let _held = pipeline.permit().now().unwrap();
+    let bulk = pipeline.call(succeed).priority(Priority::Bulk).report();
+    let (bulk, _) = tokio::join!(bulk, after(ms(50), pipeline.call(succeed).into_future()));
+    assert_eq!((bulk.result.unwrap_err().kind(), bulk.elapsed), (ErrorKind::QueueTimeout, ms(100)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_heavy_tenant_waits_behind_its_own_priority_and_ahead_of_the_next() {
+    use Priority::*;
+    let (pipeline, order) = (queued(1, Queue::new(10)), &RefCell::new(Vec::new()));
+    for tenant in ["light"].into_iter().chain(["heavy"; 100]) {
+        pipeline.call(succeed).tenant(tenant).await.unwrap();
+    }
+    let arrivals = [
+        ("first", Critical),
+        ("light", BestEffort),
+        ("heavy", Degraded),
+        ("light", Degraded),
+        ("heavy", Critical),
+    ];
+    let calls = arrivals.into_iter().enumerate().map(|(arrival, (tenant, priority))| {
+        let op = move |attempt| {
+            order.borrow_mut().push(arrival);
+            after(ms(10), succeed(attempt))
+        };
+        pipeline.call(op).tenant(tenant).priority(priority).into_future()
+    });
+    assert!(join_all(calls).await.iter().all(Result::is_ok));
+    assert_eq!(*order.borrow(), [0, 4, 3, 2, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_held_call_keeps_the_permit_of_its_answer_and_of_nothing_else() {
+    let pipeline = builder().bulkhead(Bulkhead::new(1)).retry(Retry::attempts(2)).build().unwrap();
+    let refused = pipeline.call(fail).classify(|_| Verdict::Answered).hold().await;
+    assert_eq!((refused.unwrap_err().kind(), gauges(&pipeline).in_flight), (ErrorKind::Failed, 0));
+
+    let second =
+        |result: &Result<u32, Down>| if *result == Ok(2) { Verdict::Success } else { Verdict::Transient };
+    let (attempt, _permit) = pipeline.call(succeed).classify(second).hold().await.unwrap();
+    assert_eq!((attempt, gauges(&pipeline).in_flight), (2, 1));
 }

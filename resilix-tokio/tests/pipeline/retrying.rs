@@ -272,3 +272,12 @@ async fn nested_retries_do_not_multiply() {
     let error = outer.call(|_| inner.call(fail)).classify(by_error).await.unwrap_err();
     assert_eq!((error.attempts(), error.last_error().unwrap().attempts()), (1, 3));
 }
+
+#[tokio::test(start_paused = true)]
+async fn by_default_a_hint_of_up_to_five_minutes_is_waited_for() {
+    let pipeline = builder().retry(Retry::attempts(2)).build().unwrap();
+    for (hint, attempts) in [(secs(300), 2), (secs(301), 1)] {
+        let hinted = pipeline.call(fail).classify(|_| Outcome::new(Verdict::Overload).retry_after(hint));
+        assert_eq!(hinted.await.unwrap_err().attempts(), attempts);
+    }
+}

@@ -46,3 +46,14 @@ async fn an_inbound_probe_whose_client_leaves_frees_its_slot() {
     assert_eq!(pipeline.breaker_state(), Some(BreakerState::HalfOpen));
     assert!(pipeline.permit().now().is_ok());
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_an_inbound_calls_leaving_is_excused() {
+    let pipeline = guarded(Breaker::new().consecutive_failures(1));
+    pipeline.permit().inbound().now().unwrap().settle(Verdict::Transient);
+    assert_eq!(pipeline.breaker_state(), Some(BreakerState::Open));
+
+    let pipeline = guarded(Breaker::new());
+    (0..100).for_each(|_| drop(pipeline.permit().now()));
+    assert_eq!(pipeline.breaker_state(), Some(BreakerState::Open));
+}

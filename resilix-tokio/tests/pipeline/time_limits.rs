@@ -160,3 +160,12 @@ async fn cancellation_is_seen_between_attempts_that_never_wait() {
     let error = pipeline.call(op).cancel(token.cancelled()).await.unwrap_err();
     assert_eq!((error.kind(), error.attempts()), (ErrorKind::Cancelled, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_or_our_timeout_within_a_callers_deadline_counts_against_the_upstream() {
+    let pipeline = builder().attempt_timeout(secs(1)).breaker(Breaker::new()).build().unwrap();
+    pipeline.call(fail).deadline(ms(500)).await.unwrap_err();
+    assert_eq!(gauges(&pipeline).failures, 1);
+    pipeline.call(hang).deadline(secs(5)).await.unwrap_err();
+    assert_eq!(gauges(&pipeline).failures, 2);
+}

@@ -72,6 +72,7 @@ pub(super) fn charge(bucket: &Bucket, now: Instant, settings: impl Fn() -> RateL
 mod tests {
     use std::vec::Vec;
 
+    use super::{LIFE, Leases};
     use crate::RateLimit;
     use crate::policy::{Policy, Request};
     use crate::random::{Random, SeededRandom};
@@ -107,6 +108,21 @@ mod tests {
                 assert!((admitted.len() - index) as u64 <= u64::from(BURST) + earned, "seed {seed}");
             }
         }
+    }
+
+    #[test]
+    fn a_lease_pays_for_what_it_was_charged_and_only_within_its_life() {
+        let (leases, now) = (Leases::new(), Instant::from_nanos(1 << 40));
+        let renewed = |cost| {
+            leases.invite(now, &RateLimit::per_second(1_000_000).burst(BURST));
+            leases.pay(cost, now, || true)
+        };
+        assert!(!renewed(32), "a large cost goes to the bucket");
+        assert!(renewed(5));
+        assert_eq!((0..100).filter(|_| leases.pay(10, now, || false)).count(), 25);
+
+        assert!(renewed(1) && leases.pay(1, now.plus(Span(LIFE.0 / 2)), || false));
+        assert!(!leases.pay(1, now.plus(LIFE), || true));
     }
 
     #[test]

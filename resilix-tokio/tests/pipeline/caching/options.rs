@@ -69,3 +69,11 @@ async fn a_held_call_holds_a_slot_on_a_miss_and_none_on_a_hit() {
     drop(held);
     assert_eq!(gauges(&pipeline).in_flight, 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_already_cancelled_gets_no_hit() {
+    let (pipeline, cache) = (plain(), cache_for::<u32, u32>(secs(60)));
+    pipeline.call(succeed).cached(&cache, 1).await.unwrap();
+    let cancelled = pipeline.call(succeed).cached(&cache, 1).cancel(async {}).await;
+    assert_eq!(cancelled.unwrap_err().kind(), ErrorKind::Cancelled);
+}

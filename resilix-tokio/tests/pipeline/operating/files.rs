@@ -108,6 +108,10 @@ fn errors_say_what_is_wrong() {
             json!({"breaker": {"open_for": "15"}}),
             r#"breaker.open_for: "15" is not a duration: time unit needed"#,
         ),
+        (
+            json!({"retry": {"backoff": {"kind": "none", "initial": "1s"}}}),
+            "retry.backoff.initial cannot be set",
+        ),
         (json!({"bulkhead": {}}), "bulkhead: missing field `limit`"),
         (json!({"timeout": "0s"}), "timeout is 0ns, but must be from 1ns to 365 days"),
         (

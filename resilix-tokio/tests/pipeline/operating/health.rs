@@ -1,6 +1,6 @@
 //! What a readiness endpoint sees.
 
-use resilix_tokio::policy::Status;
+use resilix_tokio::policy::{PolicyMetrics, Status};
 use resilix_tokio::{Bulkhead, Outcome, Pipeline, Pushback, Verdict};
 use tokio::time::advance;
 
@@ -61,4 +61,15 @@ async fn it_serialises_with_every_policy() {
         ],
     });
     assert_eq!(serde_json::to_value(pipeline.health()).unwrap(), expected);
+}
+
+#[test]
+fn a_throttler_or_a_queue_is_limiting_only_while_it_holds_calls_back() {
+    for (count, status) in [(0, Status::Ready), (1, Status::Limiting), (50, Status::Limiting)] {
+        assert_eq!(
+            PolicyMetrics::Throttler { requests: 99, accepts: 9, refusing_percent: count }.status(),
+            status
+        );
+        assert_eq!(PolicyMetrics::Queue { waiting: count.into(), capacity: 99 }.status(), status);
+    }
 }

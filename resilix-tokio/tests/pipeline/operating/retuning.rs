@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use resilix_tokio::pipeline::Forced;
 use resilix_tokio::policy::{BreakerState, PolicyMetrics};
 use resilix_tokio::{
-    Backoff, Breaker, Bulkhead, ErrorKind, Event, EventKind, Pipeline, Queue, RateLimit, Retry, Settings,
-    Verdict,
+    Backoff, Breaker, Budget, Bulkhead, ErrorKind, Event, EventKind, Hedge, Outcome, Pipeline, Pushback,
+    Queue, RateLimit, Retry, Settings, Throttler, Verdict,
 };
 use tokio::time::{Instant, advance, sleep};
 
@@ -232,4 +232,59 @@ async fn forcing_a_breaker_open_turns_the_queue_away_at_once() {
 fn forcing_a_breaker_that_is_not_there_is_an_error() {
     let error = Pipeline::builder().build().unwrap().force_breaker(Some(Forced::Open)).unwrap_err();
     assert_eq!(error.to_string(), "breaker is not set");
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_policy_takes_its_new_settings() {
+    let pipeline =
+        Pipeline::builder().settings(Settings::standard()).pushback(Pushback::new()).build().unwrap();
+    retune(&pipeline, |settings| {
+        settings.retry = Some(Retry::attempts(3).budget(Budget::new().capacity(7)));
+        settings.hedge = Hedge::after(SECOND);
+        settings.pushback = Some(Pushback::new().cap(SECOND));
+        settings.breaker = Some(Breaker::new().consecutive_failures(1).open_for(MINUTE));
+        settings.throttler = Some(Throttler::new().minimum_calls(1).max_refusal_percent(3));
+    });
+    let overloaded = pipeline.permit().now().unwrap();
+    attempt(&pipeline, Verdict::Transient).unwrap();
+    overloaded.settle(Outcome::new(Verdict::Overload).retry_after(MINUTE));
+
+    let (policies, state) = (pipeline.health().policies, BreakerState::Open);
+    for expected in [
+        PolicyMetrics::Budget { available: 7, capacity: 7 },
+        PolicyMetrics::Hedge { delay: Some(SECOND) },
+        PolicyMetrics::Pushback { paused_for: Some(SECOND) },
+        PolicyMetrics::Breaker {
+            state,
+            calls: 0,
+            failures: 0,
+            slow: 0,
+            probes: 0,
+            retry_after: Some(MINUTE),
+        },
+        PolicyMetrics::Throttler { requests: 2, accepts: 0, refusing_percent: 3 },
+    ] {
+        assert!(policies.contains(&expected), "{expected:?} is not in {policies:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_keeps_its_slot_and_a_ramp_its_length() {
+    let breaker =
+        Breaker::new().consecutive_failures(1).open_for(MINUTE).successes_to_close(1).ramp_for(MINUTE);
+    let pipeline = Pipeline::builder().breaker(breaker.window(2 * SECOND)).build().unwrap();
+    attempt(&pipeline, Verdict::Transient).unwrap();
+    advance(MINUTE).await;
+    let probe = pipeline.permit().now().unwrap();
+    retune(&pipeline, |_| {});
+    advance(20 * SECOND).await;
+    assert_eq!(attempt(&pipeline, Verdict::Success), Err(ErrorKind::CircuitOpen));
+    assert!(matches!(pipeline.health().policies[0], PolicyMetrics::Breaker { probes: 1, .. }));
+
+    probe.settle(Verdict::Success);
+    retune(&pipeline, |_| {});
+    advance(MINUTE - SECOND).await;
+    assert_eq!(pipeline.breaker_state(), Some(BreakerState::Ramping));
+    retune(&pipeline, |settings| settings.breaker = Some(Breaker::new()));
+    assert_eq!(pipeline.breaker_state(), Some(BreakerState::Closed));
 }

@@ -220,3 +220,12 @@ async fn a_stream_outlives_its_pipeline_and_borrows_inside_a_spawned_task() {
     });
     assert_eq!(task.await.unwrap(), 6);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_is_terminated_only_once_it_has_ended() {
+    use futures_util::stream::FusedStream;
+    let pipeline = builder().build().unwrap();
+    let mut items = std::pin::pin!(pipeline.stream(|_| open(paced([(0, Ok(1))]))).into_stream());
+    assert_eq!((items.next().await, items.is_terminated()), (Some(Ok(1)), false));
+    assert_eq!((items.next().await, items.is_terminated()), (None, true));
+}

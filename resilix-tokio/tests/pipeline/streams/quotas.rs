@@ -160,3 +160,13 @@ async fn two_hundred_streams_with_wrong_estimates_fill_the_tighter_quota_without
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_permits_true_cost_goes_to_the_quota_that_it_names() {
+    let pipeline = metered();
+    let mut permit = pipeline.permit().cost_of("tokens", 70).now().unwrap();
+    assert_eq!(permit.true_cost_of("token", 1).unwrap_err().kind(), ErrorKind::UnknownQuota);
+    permit.true_cost_of("tokens", 20).unwrap();
+    permit.settle(Verdict::Success);
+    assert_eq!(left(&pipeline), [2, 80]);
+}

@@ -112,3 +112,14 @@ async fn dropping_the_call_at_any_point_ends_the_loan() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn recovery_from_a_timeout_does_not_see_an_earlier_attempts_error() {
+    let mut diary = Diary::new();
+    let read = async |diary: &mut Diary, attempt: Attempt| match attempt.number() {
+        1 => nack(diary, attempt).await,
+        _ => hang(diary, attempt).await,
+    };
+    pipeline(2).call_with(&mut diary, read).recover(secs(1), reset).await.unwrap_err();
+    assert_eq!(diary[3..], ["hung", "2 Timeout None", "reset"]);
+}
