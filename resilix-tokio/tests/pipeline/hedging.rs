@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use resilix_tokio::policy::PolicyMetrics;
 use resilix_tokio::{
-    Attempt, Breaker, Budget, Bulkhead, ErrorKind, EventKind, Hedge, Observer, Outcome, Pipeline, Policy,
-    Queue, RateLimit, Retry, Tokio, Verdict, pipeline,
+    AdaptiveLimit, Attempt, Breaker, Budget, Bulkhead, ErrorKind, EventKind, Hedge, Observer, Outcome,
+    Pipeline, Policy, Queue, RateLimit, Retry, Tokio, Verdict, pipeline,
 };
 use tokio::time::{Instant, sleep};
 
@@ -241,4 +241,15 @@ async fn a_hedged_call_can_borrow_inside_a_spawned_task() {
         pipeline.call(|attempt| act(&script, attempt)).idempotent().hedge().await
     });
     assert_eq!(task.await.unwrap(), Ok(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_limiters_room_for_a_burst_is_not_for_hedges() {
+    let pipeline =
+        builder().hedge(Hedge::after(ms(50))).adaptive_limit(AdaptiveLimit::new()).build().unwrap();
+    let slow = || pipeline.call(|attempt| after(ms(100), succeed(attempt))).idempotent().hedge().report();
+    let burst: Vec<_> = (0..100).map(|_| pipeline.permit().now().unwrap()).collect();
+    assert_eq!(slow().await.attempts, 1);
+    drop(burst);
+    assert_eq!(slow().await.attempts, 2);
 }

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use resilix_tokio::pipeline::Forced;
 use resilix_tokio::policy::{BreakerState, PolicyMetrics};
 use resilix_tokio::{
-    Backoff, Breaker, Budget, Bulkhead, ErrorKind, Event, EventKind, Hedge, Outcome, Pipeline, Pushback,
-    Queue, RateLimit, Retry, Settings, Throttler, Verdict,
+    AdaptiveLimit, Backoff, Breaker, Budget, Bulkhead, ErrorKind, Event, EventKind, Hedge, Outcome, Pipeline,
+    Pushback, Queue, RateLimit, Retry, Settings, Throttler, Verdict,
 };
 use tokio::time::{Instant, advance, sleep};
 
@@ -241,11 +241,13 @@ async fn every_policy_takes_its_new_settings() {
     retune(&pipeline, |settings| {
         settings.retry = Some(Retry::attempts(3).budget(Budget::new().capacity(7)));
         settings.hedge = Hedge::after(SECOND);
+        settings.adaptive_limit = Some(AdaptiveLimit::new().max(2));
         settings.pushback = Some(Pushback::new().cap(SECOND));
         settings.breaker = Some(Breaker::new().consecutive_failures(1).open_for(MINUTE));
         settings.throttler = Some(Throttler::new().minimum_calls(1).max_refusal_percent(3));
     });
     let overloaded = pipeline.permit().now().unwrap();
+    assert!(pipeline.health().policies.contains(&PolicyMetrics::Limiter { in_flight: 1, limit: 2 }));
     attempt(&pipeline, Verdict::Transient).unwrap();
     overloaded.settle(Outcome::new(Verdict::Overload).retry_after(MINUTE));
 
