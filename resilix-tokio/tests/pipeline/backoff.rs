@@ -62,3 +62,9 @@ fn clients_that_reach_the_cap_together_spread_over_all_of_it() {
     delays.sort();
     assert!(delays[100] < secs(9) && delays[900] > secs(51));
 }
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_file_can_ask_for_no_backoff() {
+    assert_eq!(exact(serde_json::from_str(r#"{"kind": "none"}"#).unwrap(), 2), [0, 0]);
+}

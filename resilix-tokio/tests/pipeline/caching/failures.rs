@@ -60,3 +60,16 @@ async fn each_joiner_runs_its_own_fallback() {
     assert_eq!(join!(at(0, call(10)), at(1, call(20))), (Ok(10), Ok(20)));
     assert_eq!(upstream.loads(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_that_more_time_would_not_have_helped_is_shared_whatever_the_leaders_deadline() {
+    let once = builder().build().unwrap();
+    let twice = builder().retry(every(ms(1), resilix_tokio::Retry::attempts(2))).build().unwrap();
+    for (pipeline, loads) in [(once, 1), (twice, 2)] {
+        let (flights, upstream) = (SingleFlight::<u32, u32>::new(), Upstream::default());
+        let call = || pipeline.call(|_| upstream.fail(ms(10))).single_flight(&flights, 1);
+        let (leader, joiner) = join!(biased; call().deadline(secs(1)), call());
+        assert!(leader.is_err() && joiner.is_err());
+        assert_eq!(upstream.loads(), loads);
+    }
+}

@@ -80,3 +80,11 @@ async fn a_dropped_permit_frees_the_probe_slot_and_decides_nothing() {
     pipeline.permit().now().unwrap().settle(Verdict::Success);
     assert_eq!(pipeline.breaker_state(), Some(BreakerState::Closed));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_held_call_whose_answer_is_an_error_settles_as_answered() {
+    let log = Log::default();
+    let pipeline = builder().observer(log.clone()).build().unwrap();
+    pipeline.call(crate::support::fail).classify(|_| Verdict::Answered).hold().await.unwrap_err();
+    assert_eq!(settled(&log), [(Verdict::Answered, ms(0))]);
+}
