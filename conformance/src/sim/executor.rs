@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
-
+use super::crowd::Crowd;
 use super::world::World;
 use crate::panics;
 
@@ -36,7 +34,7 @@ pub(crate) fn try_run<F: IntoFuture>(seed: u64, main: F) -> Result<F::Output, St
 }
 
 fn drive<F: Future>(main: F) -> Result<F::Output, String> {
-    let (mut main, mut tasks) = (pin!(main), FuturesUnordered::new());
+    let (mut main, mut tasks) = (pin!(main), Crowd::new());
     let ((main_woken, main_waker), (tasks_woken, tasks_waker)) = (Woken::new(), Woken::new());
     let mut turns = 0;
     loop {
@@ -47,8 +45,8 @@ fn drive<F: Future>(main: F) -> Result<F::Output, String> {
         }
         let spawned = World::with(|world| std::mem::take(&mut world.spawned));
         if tasks_woken.take() || !spawned.is_empty() {
-            tasks.extend(spawned);
-            while tasks.poll_next_unpin(&mut Context::from_waker(&tasks_waker)) == Poll::Ready(Some(())) {}
+            spawned.into_iter().for_each(|task| tasks.push(task));
+            tasks.poll(&mut Context::from_waker(&tasks_waker), |()| {});
         } else if !main_woken.is_set() {
             World::with(World::skip_ahead).ok_or("it hangs: every task waits, and no timer is set")?;
             World::ring_alarms();

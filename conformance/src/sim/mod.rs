@@ -22,6 +22,7 @@
 //! Everything here but [`run`] and [`Faults`] panics outside a simulation.
 
 mod alarms;
+mod crowd;
 mod executor;
 mod faults;
 mod runtime;

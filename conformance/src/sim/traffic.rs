@@ -6,10 +6,9 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use resilix_core::time::{Clock, Instant, Timer};
 
+use super::crowd::Crowd;
 use super::{Sim, SimTimer};
 use crate::percentile::percentile;
 
@@ -30,16 +29,13 @@ pub async fn traffic<T, E>(rate: f64, duration: Duration, call: impl AsyncFn() -
     };
 
     let (end, mut next) = (Sim.now() + duration, Sim.now() + gap());
-    let (mut calls, mut records, mut timer) =
-        (FuturesUnordered::new(), Vec::new(), pin!(SimTimer::default()));
+    let (mut calls, mut records, mut timer) = (Crowd::new(), Vec::new(), pin!(SimTimer::default()));
     poll_fn(|cx| {
         while next < end && timer.as_mut().poll_until(cx, next).is_ready() {
             calls.push(timed());
             next = next + gap();
         }
-        while let Poll::Ready(Some(record)) = calls.poll_next_unpin(cx) {
-            records.push(record);
-        }
+        calls.poll(cx, |record| records.push(record));
         if next >= end && calls.is_empty() { timer.as_mut().poll_until(cx, end) } else { Poll::Pending }
     })
     .await;
