@@ -33,8 +33,8 @@ impl fmt::Display for ParseError {
 
 impl std::error::Error for ParseError {}
 
-/// Reads comma-separated incidents. Rows with the same name, in any letter case, are the phases of
-/// one incident, in order.
+/// Reads incidents from rows whose values are separated by commas, semicolons or tabs. Rows with the
+/// same name, in any letter case, are the phases of one incident, in order.
 ///
 /// The header names the columns `incident`, `seconds`, `rate`, `workers`, `mean_ms`, `sigma`,
 /// `deadline_ms` and `scored`, in any order and letter case. Other columns are ignored.
@@ -74,8 +74,15 @@ pub fn parse(text: &str) -> Result<Vec<Incident>, ParseError> {
 
 /// The rows that are not blank.
 fn rows(text: &str) -> impl Iterator<Item = Result<Row, ParseError>> {
-    let reader =
-        ReaderBuilder::new().has_headers(false).flexible(true).trim(Trim::All).from_reader(text.as_bytes());
+    // No column's name holds a separator, so the header's first is the file's.
+    let separator = text.bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
+    let mut settings = ReaderBuilder::new();
+    let reader = settings
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .trim(Trim::All)
+        .from_reader(text.as_bytes());
     // The reader's own count of lines stops short of blank lines, and of the end of a CRLF.
     let (mut line, mut counted) = (1, 0);
     let numbered = reader.into_records().map(move |cells| {
@@ -109,8 +116,7 @@ impl Row {
                 (Some(_), Some(_)) => Err(self.error(Some(column), "it is in the header twice")),
                 (None, _) => {
                     let wanted = COLUMNS.join(",");
-                    let problem =
-                        format!("missing; the first row must be a header with commas, as in {wanted}");
+                    let problem = format!("missing; the first row must be a header, as in {wanted}");
                     Err(self.error(Some(column), problem))
                 }
             }

@@ -79,8 +79,17 @@ fn a_malformed_file_is_refused_with_its_line_and_column() {
         let error = parse(&format!("{HEADER}\n{rows}")).unwrap_err().to_string();
         assert!(error.starts_with(message), "{error}");
     }
-    let error = parse(&HEADER.replace(',', ";")).unwrap_err().to_string();
-    assert!(error.starts_with("line 1, column incident: missing") && error.contains("commas"), "{error}");
+    let error = parse(&HEADER.replace(',', " ")).unwrap_err().to_string();
+    assert!(error.starts_with("line 1, column incident: missing") && error.contains(HEADER), "{error}");
+}
+
+#[test]
+fn semicolons_and_tabs_separate_as_commas_do_and_a_decimal_comma_is_refused() {
+    for separator in [";", "\t"] {
+        assert_eq!(parse(&INCIDENTS.replace(',', separator)), parse(INCIDENTS));
+    }
+    let error = parse(&INCIDENTS.replace(',', ";").replace('.', ",")).unwrap_err().to_string();
+    assert!(error.starts_with(r#"line 2, column sigma: "0,25" is not a number"#), "{error}");
 }
 
 #[test]

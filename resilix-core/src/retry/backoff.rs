@@ -39,7 +39,6 @@ enum Growth {
 
 /// How a delay is spread, so that callers who failed together do not come back together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Deserialize), serde(rename_all = "snake_case"))]
 pub enum Jitter {
     /// The delay exactly.
     None,
@@ -185,16 +184,42 @@ fn times(span: Span, factor: u32) -> Span {
 
 #[cfg(feature = "serde")]
 mod file {
+    use serde::de::{Deserialize, Deserializer, Error};
+
     use super::{Growth, Jitter, Span};
 
-    #[derive(Default, serde::Deserialize)]
-    #[serde(rename_all = "snake_case")]
+    #[derive(Clone, Copy, Default)]
     enum Kind {
         None,
         Constant,
         Linear,
         #[default]
         Exponential,
+    }
+
+    /// Reads one of `names`, in any letter case, and gives the choice in the same place.
+    fn choice<'de, D: Deserializer<'de>, T: Copy>(
+        deserializer: D,
+        names: &'static [&str; 4],
+        choices: [T; 4],
+    ) -> Result<T, D::Error> {
+        let written = std::string::String::deserialize(deserializer)?;
+        let place = names.iter().position(|name| name.eq_ignore_ascii_case(written.trim()));
+        place.map(|place| choices[place]).ok_or_else(|| D::Error::unknown_variant(&written, names))
+    }
+
+    impl<'de> Deserialize<'de> for Kind {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            let names = &["none", "constant", "linear", "exponential"];
+            choice(deserializer, names, [Self::None, Self::Constant, Self::Linear, Self::Exponential])
+        }
+    }
+
+    impl<'de> Deserialize<'de> for Jitter {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            let names = &["none", "full", "equal", "decorrelated"];
+            choice(deserializer, names, [Self::None, Self::Full, Self::Equal, Self::Decorrelated])
+        }
     }
 
     #[derive(serde::Deserialize)]

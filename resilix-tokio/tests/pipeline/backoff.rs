@@ -65,6 +65,11 @@ fn clients_that_reach_the_cap_together_spread_over_all_of_it() {
 
 #[cfg(feature = "serde")]
 #[test]
-fn a_file_can_ask_for_no_backoff() {
-    assert_eq!(exact(serde_json::from_str(r#"{"kind": "none"}"#).unwrap(), 2), [0, 0]);
+fn a_file_names_the_kind_and_the_jitter_in_any_letter_case() {
+    let first_two = |text| {
+        let backoff: Backoff = serde_json::from_str(text).unwrap();
+        backoff.delays(ManualRandom(0)).take(2).collect::<Vec<_>>()
+    };
+    assert_eq!(first_two(r#"{"kind": "none"}"#), [ms(0); 2]);
+    assert_eq!(first_two(r#"{"kind": "Linear", "initial": "2s", "jitter": " EQUAL "}"#), [secs(1), secs(2)]);
 }
