@@ -100,7 +100,8 @@ impl<T, E, const N: usize> Front<T, E, N> for () {
 
     #[inline]
     fn finishes_alone(self: Pin<&mut Self>) -> bool {
-        true
+        // A second way out of the flow costs flash.
+        !cfg!(target_os = "none")
     }
 
     fn poll_lookup<H: Handle>(

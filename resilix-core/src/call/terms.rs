@@ -30,7 +30,7 @@ pub(crate) struct Terms<H> {
 }
 
 impl<H> Terms<H> {
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn new(handle: H) -> Self {
         Self {
             handle,
