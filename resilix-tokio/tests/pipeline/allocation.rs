@@ -51,3 +51,11 @@ async fn every_path(pipeline: &Pipeline<(), Metrics>) {
         pipeline.call_blocking(|_| Ok::<_, Down>(())).wait().unwrap();
     }
 }
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn a_calls_future_stays_small() {
+    let pipeline = Pipeline::standard();
+    let size = size_of_val(&pipeline.call(|_| ready(Ok::<u64, ()>(1))).into_future());
+    assert!(size <= 320, "it takes {size} bytes");
+}
