@@ -4,10 +4,11 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use resilix_tokio::policy::BreakerState;
+use resilix_tokio::policy::{BreakerState, Env, PolicyMetrics, Refusal, Request, Settlement};
+use resilix_tokio::time::Instant;
 use resilix_tokio::{
-    AdaptiveLimit, Attempt, Breaker, Bulkhead, Ending, Event, EventKind, Hedge, Observer, Pipeline, Queue,
-    RateLimit, Retry, Throttler, Verdict,
+    AdaptiveLimit, Attempt, Breaker, Bulkhead, Ending, Event, EventKind, Hedge, Observer, Pipeline, Policy,
+    Queue, RateLimit, Retry, Throttler, Verdict,
 };
 use tokio::time::{sleep, timeout};
 
@@ -130,4 +131,37 @@ async fn an_attempt_is_dropped_before_its_slot_is_freed() {
     timeout(secs(1), pipeline.call(&op)).await.unwrap_err();
     pipeline.call(&op).await.unwrap_err();
     assert_eq!(gauges(&pipeline).in_flight, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_users_policy_that_panics_leaks_no_permit_of_the_others() {
+    struct Panics {
+        admitting: bool,
+    }
+
+    impl Policy for Panics {
+        type Permit = ();
+        type Snapshot = ();
+
+        fn admit(&self, _: &mut Request, _: &mut impl Env) -> Result<(), Refusal> {
+            assert!(!self.admitting);
+            Ok(())
+        }
+
+        fn settle(&self, (): (), _: &Settlement, _: &mut impl Env) {
+            panic!("while settling");
+        }
+
+        fn metrics<'a>(&'a self, _: Instant, _: &mut dyn FnMut(PolicyMetrics<'a>)) {}
+        fn snapshot(&self, _: Instant) {}
+        fn restore(&self, (): &(), _: Duration, _: Instant) {}
+        fn reset(&self) {}
+    }
+
+    for admitting in [true, false] {
+        let pipeline = builder().bulkhead(Bulkhead::new(1)).policy(Panics { admitting }).build().unwrap();
+        assert!(AssertUnwindSafe(pipeline.call(succeed).into_future()).catch_unwind().await.is_err());
+        assert_eq!(gauges(&pipeline).in_flight, 0);
+        assert!(pipeline.drain(Duration::ZERO).await);
+    }
 }

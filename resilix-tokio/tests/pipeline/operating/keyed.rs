@@ -312,10 +312,7 @@ fn looking_up_a_borrowed_key_allocates_nothing() {
     assert_eq!(allocation_counter::measure(look_up).count_total, 0);
 }
 
-/// A release build takes ten million keys, which would take minutes without optimisation.
-#[test]
-fn distinct_keys_leave_memory_flat_at_the_cap() {
-    let keys = if cfg!(debug_assertions) { 30_000 } else { 10_000_000 };
+fn memory_stays_flat_over(keys: u32) {
     // Keys of the first can always be evicted, and those of the second never.
     for template in [touchy(), touchy().rate_limit(RateLimit::per(1, 600 * MINUTE))] {
         let keyed = keyed(1_000, template);
@@ -327,6 +324,17 @@ fn distinct_keys_leave_memory_flat_at_the_cap() {
         assert_eq!(keyed.len(), 1_000);
         println!("{at_cap} bytes, and then {later} more");
     }
+}
+
+#[test]
+fn distinct_keys_leave_memory_flat_at_the_cap() {
+    memory_stays_flat_over(30_000);
+}
+
+#[test]
+#[ignore = "slow without --release"]
+fn ten_million_distinct_keys_leave_memory_flat_at_the_cap() {
+    memory_stays_flat_over(10_000_000);
 }
 
 #[test]
