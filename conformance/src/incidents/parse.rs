@@ -75,7 +75,7 @@ pub fn parse(text: &str) -> Result<Vec<Incident>, ParseError> {
 /// The rows that are not blank.
 fn rows(text: &str) -> impl Iterator<Item = Result<Row, ParseError>> {
     // No column's name holds a separator, so the header's first is the file's.
-    let separator = text.bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
+    let separator = text.trim_start().bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
     let mut settings = ReaderBuilder::new();
     let reader = settings
         .delimiter(separator)

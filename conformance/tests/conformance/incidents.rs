@@ -88,6 +88,7 @@ fn semicolons_and_tabs_separate_as_commas_do_and_a_decimal_comma_is_refused() {
     for separator in [";", "\t"] {
         assert_eq!(parse(&INCIDENTS.replace(',', separator)), parse(INCIDENTS));
     }
+    assert_eq!(parse(&format!(" \t\n{INCIDENTS}")), parse(INCIDENTS), "a blank row's tab is no separator");
     let error = parse(&INCIDENTS.replace(',', ";").replace('.', ",")).unwrap_err().to_string();
     assert!(error.starts_with(r#"line 2, column sigma: "0,25" is not a number"#), "{error}");
 }
