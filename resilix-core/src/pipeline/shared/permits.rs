@@ -1,7 +1,7 @@
 //! An attempt's permits, each written where the call keeps it.
 //!
 //! A tuple of policies passes its permits by value. Here most are absent from any one pipeline, and
-//! moving their empty places about would be a quarter of a call's work.
+//! moving their empty places about would be about an eighth of a call's instructions.
 
 use super::policies::{Order, Quotas};
 use crate::pipeline::Denial;
